@@ -14,7 +14,7 @@ Val GraphBuilder::broadcast(Val x, ArrayRef<int64_t> shape, ArrayRef<int64_t> di
 }
 
 Val GraphBuilder::broadcastTo(Val x, ArrayRef<int64_t> shape) {
-  if (x.shape() == shape)
+  if (x.shape() == shape && (folding == Folding::All || shape.empty()))
     return x;
   int64_t added = static_cast<int64_t>(shape.size()) - x.rank();
   if (added < 0)
@@ -94,7 +94,7 @@ Val GraphBuilder::pad(Val x, Val fill, ArrayRef<int64_t> low, ArrayRef<int64_t> 
     from.push_back(std::max<int64_t>(-before, 0));
     to.push_back(padded.back() + std::min<int64_t>(after, 0));
   }
-  if (x.shape() != ArrayRef(padded)) {
+  if (x.shape() != ArrayRef(padded) || folding != Folding::All) {
     Val base = broadcastTo(reshape(fill, {}), padded);
     x = x.size() == 0 ? base : insert(base, x, starts, steps);
   }

@@ -5,6 +5,8 @@
 #include "ir/graph/Constants.h"
 #include "ir/interpreter/Interpreter.h"
 
+#include "mlir/IR/TypeUtilities.h"
+
 #include <cstring>
 
 namespace weft {
@@ -26,21 +28,7 @@ DictionaryAttr signatureAttrs(Builder &builder, StringRef name, DType type) {
 
 bool isSmall(Value value) { return product(graph::shapeOf(value)) <= mostFoldedElements; }
 
-/// The result of `op`, if it and all its operands are small constants.
-std::optional<Tensor> foldSmall(Operation *op) {
-  // An iota of several dimensions is part of a mask, which is cheaper to compute than to load.
-  if (!isSmall(op->getResult(0)) ||
-      (isa<graph::IotaOp>(op) && graph::shapeOf(op->getResult(0)).size() > 1))
-    return std::nullopt;
-  SmallVector<Tensor> operands;
-  for (Value operand : op->getOperands()) {
-    ElementsAttr elements = graph::constantElements(operand);
-    if (!elements || !isSmall(operand))
-      return std::nullopt;
-    operands.push_back(graph::toTensor(elements));
-  }
-  return canEvaluate(op) ? std::optional(evaluate(op, operands).front()) : std::nullopt;
-}
+bool isScalar(Value value) { return graph::shapeOf(value).empty(); }
 
 } // namespace
 
@@ -73,7 +61,8 @@ Ints otherDims(int64_t rank, ArrayRef<int64_t> dims) {
   return others;
 }
 
-GraphBuilder::GraphBuilder(Location location) : loc(location), builder(location.getContext()) {
+GraphBuilder::GraphBuilder(Location location, Folding folding)
+    : loc(location), builder(location.getContext()), folding(folding) {
   loc.getContext()->loadDialect<graph::GraphDialect>();
   module = ModuleOp::create(loc);
   builder.setInsertionPointToEnd(module->getBody());
@@ -162,6 +151,8 @@ Val GraphBuilder::ints(ArrayRef<int64_t> values) {
 }
 
 std::optional<Tensor> GraphBuilder::constantValue(Val x) const {
+  if (auto known = unfolded.find(x.value); known != unfolded.end())
+    return Tensor(x.type, known->second.shape(), known->second.storage());
   ElementsAttr elements = graph::constantElements(x.value);
   if (!elements || (isa<SplatElementsAttr>(elements) && x.size() > mostExpandedElements))
     return std::nullopt;
@@ -204,6 +195,22 @@ void GraphBuilder::checkSameType(ArrayRef<Val> operands) const {
            nameOf(operand.type));
 }
 
+std::optional<Tensor> GraphBuilder::foldSmall(Operation *op) const {
+  // An iota of several dimensions is part of a mask, which is cheaper to compute than to load.
+  if (!isSmall(op->getResult(0)) ||
+      (isa<graph::IotaOp>(op) && graph::shapeOf(op->getResult(0)).size() > 1))
+    return std::nullopt;
+  SmallVector<Tensor> operands;
+  for (Value operand : op->getOperands()) {
+    DType type = graph::dtypeOf(getElementTypeOrSelf(operand));
+    std::optional<Tensor> known = isSmall(operand) ? constantValue({operand, type}) : std::nullopt;
+    if (!known)
+      return std::nullopt;
+    operands.push_back(*known);
+  }
+  return canEvaluate(op) ? std::optional(evaluate(op, operands).front()) : std::nullopt;
+}
+
 Val GraphBuilder::complete(Operation *op, DType type) {
   // Exceptions must not pass through MLIR's frames, so the message is thrown afterwards.
   std::string complaint;
@@ -217,11 +224,14 @@ Val GraphBuilder::complete(Operation *op, DType type) {
     FailureOr<Ints> shape = rule.inferShape();
     result.setType(tensorType(type, *shape));
     SmallVector<Value> simpler;
-    if (succeeded(builder.tryFold(op, simpler)) && !simpler.empty())
+    if (folding == Folding::All && succeeded(builder.tryFold(op, simpler)) && !simpler.empty())
       return {simpler.front(), type};
   }
-  if (std::optional<Tensor> folded = foldSmall(op))
-    return {constant(*folded).value, type};
+  if (std::optional<Tensor> folded = foldSmall(op)) {
+    if (folding == Folding::All || (isScalar(result) && llvm::all_of(op->getOperands(), isScalar)))
+      return {constant(*folded).value, type};
+    unfolded[result] = *folded;
+  }
   return {result, type};
 }
 

@@ -1,11 +1,9 @@
 // What the front ends build graphs with: typed values, static shapes, and constants folded at once.
 #pragma once
 
-#include "ir/graph/Bindings.h"
+#include "frontend/Import.h"
 #include "ir/graph/Graph.h"
 #include "target/Error.h"
-
-#include "mlir/IR/BuiltinOps.h"
 
 namespace weft {
 
@@ -51,7 +49,7 @@ Ints otherDims(int64_t rank, ArrayRef<int64_t> dims);
 /// at the current location if they do not fit. Axes are never negative.
 class GraphBuilder {
 public:
-  explicit GraphBuilder(Location location);
+  explicit GraphBuilder(Location location, Folding folding = Folding::All);
 
   Location location() const { return loc; }
   void setLocation(Location location) { loc = location; }
@@ -197,6 +195,8 @@ private:
   Val cast(StringRef opName, Val x, DType type);
   Value toIndex(Val start);
 
+  /// The result of `op`, if it and all its operands are small and known.
+  std::optional<Tensor> foldSmall(Operation *op) const;
   /// Checks a new op, gives it the shape from its rule, and folds it if it can.
   Val complete(Operation *op, DType type);
 
@@ -209,6 +209,9 @@ private:
 
   Location loc;
   OpBuilder builder;
+  Folding folding;
+  /// The values that `folding` kept from becoming constants.
+  DenseMap<Value, Tensor> unfolded;
   OwningOpRef<ModuleOp> module;
   func::FuncOp function;
   SmallVector<Value> outputs;

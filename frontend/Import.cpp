@@ -102,20 +102,26 @@ std::string describeSupportedOps() {
       listNames(stablehlo::opNames()), listNames(onnxOpNames()));
 }
 
-OwningOpRef<ModuleOp> importModel(const std::string &path, const Bindings &bindings,
-                                  MLIRContext &context) {
+ModelImporter openModel(const std::string &path) {
   auto file = llvm::MemoryBuffer::getFile(path);
   if (!file)
     refuse("{}: cannot read the model: {}; check the path", path, file.getError().message());
   StringRef bytes = (*file)->getBuffer();
   if (isOnnx(bytes))
-    return importOnnx(path, bytes, bindings, context);
+    return openOnnx(path, bytes);
   std::string converted;
   bytes = toUtf8(path, bytes, converted);
   refuseLookalikes(path, bytes);
   if (stablehlo::isStablehlo(bytes))
-    return stablehlo::importText(path, bytes, bindings, context);
-  return parseOwnIr(path, bytes, context);
+    return stablehlo::openText(path, bytes);
+  return [path, text = bytes.str()](const Bindings &, Folding, MLIRContext &context) {
+    return parseOwnIr(path, text, context);
+  };
+}
+
+OwningOpRef<ModuleOp> importModel(const std::string &path, const Bindings &bindings,
+                                  MLIRContext &context) {
+  return openModel(path)(bindings, Folding::All, context);
 }
 
 } // namespace weft

@@ -6,11 +6,28 @@
 
 #include "mlir/IR/BuiltinOps.h"
 
+#include <functional>
+
 namespace weft {
+
+/// What an import simplifies as it goes.
+enum class Folding {
+  /// Small constants, and ops that leave their operand as it is.
+  All,
+  /// Only scalars, so that a model has the same ops at one size as at another.
+  Scalars,
+};
+
+/// Imports a model whose file has been read, as often as it is called.
+using ModelImporter =
+    std::function<OwningOpRef<ModuleOp>(const Bindings &, Folding, MLIRContext &)>;
 
 /// Tells StableHLO text, ONNX and Weft's own IR apart by content, and throws `Error` for anything
 /// else. The first two come out as one function, @main, with static shapes. Weft's own IR is only
 /// parsed and verified: `infer-shapes` binds its inputs.
+ModelImporter openModel(const std::string &path);
+
+/// Opens a model and imports it once.
 OwningOpRef<ModuleOp> importModel(const std::string &path, const Bindings &bindings,
                                   MLIRContext &context);
 

@@ -15,6 +15,20 @@ def InferShapes : Pass<"weft-infer-shapes", "::mlir::ModuleOp"> {
   let dependentDialects = ["graph::GraphDialect"];
 }
 
+def MaskPadding : Pass<"weft-mask-padding", "::mlir::ModuleOp"> {
+  let summary = "Merge a model's versions for several sizes into one that runs at any of them";
+  let description = [{
+    Needs static shapes. Each function is the model at the sizes in its `graph.bound_dims`, and all
+    have the same ops. What remains is one function in which each dimension has its largest size, and
+    which takes the real size of each named dimension as a last input. Padding holds anything: it is
+    masked before reductions, contractions, inserts and scatters, and skipped by ops that move
+    elements across it. A constant, an offset or a number of trips that depends on the size is
+    computed, or read from a table. Functions whose ops differ are an error.
+    Example: test/passes/mask-padding.mlir
+  }];
+  let dependentDialects = ["graph::GraphDialect"];
+}
+
 def Simplify : Pass<"weft-simplify", "::mlir::func::FuncOp"> {
   let summary = "Fold constants and remove needless ops";
   let description = [{

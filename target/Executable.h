@@ -47,6 +47,26 @@ struct Loop {
   bool isCounted() const { return trips > 0; }
 };
 
+/// A dimension of an input or output whose size differs from case to case.
+struct VaryingDim {
+  /// Which input or output, and which of its dimensions.
+  int64_t position = 0, dim = 0;
+  /// The size in each case. The binding has the largest.
+  std::vector<int64_t> sizes;
+};
+
+/// The cases that a program with masked padding serves. A case gives each bucketed dimension a
+/// size.
+struct Bucket {
+  /// Each bucketed dimension's size in each case. In this order they are also the program's last
+  /// inputs, each a scalar i32.
+  std::map<std::string, std::vector<int64_t>> lengths;
+  std::vector<VaryingDim> inputs, outputs;
+
+  /// A program that is not bucketed serves one case.
+  size_t caseCount() const { return lengths.empty() ? 1 : lengths.begin()->second.size(); }
+};
+
 /// The model at one set of shapes.
 struct Program {
   /// The values that named dimensions were bound to.
@@ -62,6 +82,9 @@ struct Program {
   std::string code;
   /// CUDA only; empty when ptxas was not at hand.
   std::string cubin;
+  Bucket bucket;
+  /// Beside the executable's. Programs that hold the same bytes share them, in a file too.
+  std::vector<Weights> weights;
 };
 
 struct Executable {

@@ -68,8 +68,9 @@ struct Scope {
 
 class Importer {
 public:
-  Importer(const std::string &path, const Model &model, MLIRContext &context)
-      : path(path), model(model), file(FileLineColLoc::get(&context, path, 0, 0)), b(file) {}
+  Importer(const std::string &path, const Model &model, Folding folding, MLIRContext &context)
+      : path(path), model(model), file(FileLineColLoc::get(&context, path, 0, 0)),
+        b(file, folding) {}
 
   OwningOpRef<ModuleOp> run(const Bindings &bindings) {
     Attributes none;
@@ -232,12 +233,13 @@ std::vector<StringRef> onnxOpNames() {
   return names;
 }
 
-OwningOpRef<ModuleOp> importOnnx(const std::string &path, StringRef bytes, const Bindings &bindings,
-                                 MLIRContext &context) {
-  onnx::Model model = onnx::readModel(path, bytes);
-  onnx::recogniseMaskedFills(model.graph);
-  onnx::checkSupport(path, model);
-  return onnx::Importer(path, model, context).run(bindings);
+ModelImporter openOnnx(const std::string &path, StringRef bytes) {
+  auto model = std::make_shared<onnx::Model>(onnx::readModel(path, bytes));
+  onnx::recogniseMaskedFills(model->graph);
+  onnx::checkSupport(path, *model);
+  return [path, model](const Bindings &bindings, Folding folding, MLIRContext &context) {
+    return onnx::Importer(path, *model, folding, context).run(bindings);
+  };
 }
 
 } // namespace weft

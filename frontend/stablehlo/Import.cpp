@@ -60,9 +60,9 @@ SmallVector<StringRef> typesOf(ArrayRef<Argument> arguments) {
 
 class Importer {
 public:
-  Importer(const File &file, MLIRContext &context)
-      : file(file), path(StringAttr::get(&context, file.path)), main(findMain()), b(placeOf(main)) {
-  }
+  Importer(const File &file, Folding folding, MLIRContext &context)
+      : file(file), path(StringAttr::get(&context, file.path)), main(findMain()),
+        b(placeOf(main), folding) {}
 
   OwningOpRef<ModuleOp> run(const Bindings &bindings) {
     refuseUnsupportedOps();
@@ -378,10 +378,13 @@ std::vector<StringRef> opNames() {
   return names;
 }
 
-OwningOpRef<ModuleOp> importText(const std::string &path, StringRef text, const Bindings &bindings,
-                                 MLIRContext &context) {
-  File file = parseFile(path, text);
-  return Importer(file, context).run(bindings);
+ModelImporter openText(const std::string &path, StringRef text) {
+  // The syntax tree points into the text.
+  auto kept = std::make_shared<std::string>(text);
+  auto file = std::make_shared<File>(parseFile(path, *kept));
+  return [kept, file](const Bindings &bindings, Folding folding, MLIRContext &context) {
+    return Importer(*file, folding, context).run(bindings);
+  };
 }
 
 } // namespace weft::stablehlo

@@ -11,7 +11,6 @@ bool isStablehlo(StringRef text);
 /// The ops and custom calls that can be imported, without their dialects.
 std::vector<StringRef> opNames();
 
-OwningOpRef<ModuleOp> importText(const std::string &path, StringRef text, const Bindings &bindings,
-                                 MLIRContext &context);
+ModelImporter openText(const std::string &path, StringRef text);
 
 } // namespace weft::stablehlo

@@ -20,6 +20,13 @@ Val slice(const Site &s) {
   return s.b.slice(s[0], from, to, step);
 }
 
+/// Looks through the broadcasts that change nothing, which `Folding::Scalars` leaves in place.
+Value withoutCopies(Value vector) {
+  auto copy = vector.getDefiningOp<graph::BroadcastOp>();
+  return copy && copy.getSource().getType() == vector.getType() ? withoutCopies(copy.getSource())
+                                                                : vector;
+}
+
 /// JAX writes a dynamic slice of symbolic size this way, with the limits as the starts plus a size.
 Val realDynamicSlice(const Site &s) {
   GraphBuilder &b = s.b;
@@ -27,7 +34,7 @@ Val realDynamicSlice(const Site &s) {
     return b.slice(s[0], s.known(1), s.known(2), s.known(3));
   auto sum = s[2].value.getDefiningOp<arith::AddIOp>();
   std::optional<Ints> window;
-  if (sum && sum.getLhs() == s[1].value)
+  if (sum && withoutCopies(sum.getLhs()) == withoutCopies(s[1].value))
     window = b.constantInts({sum.getRhs(), s[2].type});
   if (!window || s.known(3) != Ints(s[0].rank(), 1))
     b.fail("the size of this slice depends on the inputs' values; use a slice of fixed size");

@@ -83,7 +83,8 @@ protected:
   ~Onnx() override { fs::remove_all(folder); }
 
   OwningOpRef<ModuleOp> import(const std::string &bytes, const Bindings &bindings = {}) {
-    OwningOpRef<ModuleOp> module = importOnnx(folder / "model/m.onnx", bytes, bindings, context);
+    OwningOpRef<ModuleOp> module =
+        openOnnx(folder / "model/m.onnx", bytes)(bindings, Folding::All, context);
     EXPECT_TRUE(succeeded(verify(*module)));
     return module;
   }
