@@ -33,14 +33,33 @@ DType narrowestFloatIn(ModuleOp module, DType precision) {
 
 } // namespace
 
+std::unique_ptr<MLIRContext> createContext() {
+  auto context = std::make_unique<MLIRContext>(weftRegistry(), MLIRContext::Threading::DISABLED);
+  context->printOpOnDiagnostic(false);
+  return context;
+}
+
 Compilation::Compilation(CompileOptions compileOptions)
-    : options(std::move(compileOptions)),
-      context(weftRegistry(), MLIRContext::Threading::DISABLED) {
-  context.printOpOnDiagnostic(false);
+    : options(std::move(compileOptions)), ownContext(createContext()), context(*ownContext) {
   // A misspelt target is reported before a large model is read.
+  findNamedChip();
+  module = importModel(options.model, options.bindings, context);
+  start();
+}
+
+Compilation::Compilation(CompileOptions compileOptions, OwningOpRef<ModuleOp> imported)
+    : options(std::move(compileOptions)), context(*imported->getContext()),
+      module(std::move(imported)) {
+  findNamedChip();
+  start();
+}
+
+void Compilation::findNamedChip() {
   if (!options.target.empty() && options.target != referenceTarget)
     chip = findChip(options.target);
-  module = importModel(options.model, options.bindings, context);
+}
+
+void Compilation::start() {
   refuseOnFailure(&context, options.model,
                   [&] { return success((model = graph::findModel(*module)) != nullptr); });
   choosePrecision();

@@ -8,10 +8,15 @@
 
 namespace weft {
 
+/// A context that knows Weft's dialects.
+std::unique_ptr<MLIRContext> createContext();
+
 class Compilation {
 public:
   /// Imports the model. Weft's own IR resumes after the last stage that it has been through.
   explicit Compilation(CompileOptions options);
+  /// Takes a model that has been imported. Its context, from `createContext`, must outlive this.
+  Compilation(CompileOptions options, OwningOpRef<ModuleOp> imported);
 
   const CompileOptions &getOptions() const { return options; }
   ModuleOp getModule() const { return *module; }
@@ -33,6 +38,8 @@ public:
   Executable compileExecutable();
 
 private:
+  void findNamedChip();
+  void start();
   void choosePrecision();
   void resume();
   void chooseChip();
@@ -40,7 +47,8 @@ private:
 
   CompileOptions options;
   std::optional<Chip> chip;
-  MLIRContext context;
+  std::unique_ptr<MLIRContext> ownContext;
+  MLIRContext &context;
   OwningOpRef<ModuleOp> module;
   func::FuncOp model;
   Stage stage = Stage::Import;
