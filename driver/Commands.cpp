@@ -86,6 +86,8 @@ void runCompiled(const CompileOptions &options, const RunCommand &command) {
            options.model, chip.name, target);
   if (!options.bindings.shapes.empty())
     refuse("{}: its shapes are fixed; drop --shape, or compile the model again", options.model);
+  if (!options.blocks.empty())
+    note("{} has its blocks already, which --blocks cannot change", options.model);
   if (options.precision == DType::F32 && executable.precision != DType::F32)
     note("{} computes in {}, which --precision cannot change", options.model,
          nameOf(executable.precision));

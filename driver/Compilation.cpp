@@ -7,6 +7,7 @@
 #include "ir/graph/Model.h"
 #include "ir/interpreter/Interpreter.h"
 #include "passes/CoreLimit.h"
+#include "passes/WantedBlocks.h"
 #include "runtime/Messages.h"
 
 namespace weft {
@@ -29,6 +30,19 @@ DType narrowestFloatIn(ModuleOp module, DType precision) {
   };
   module.walk([&](Operation *op) { llvm::for_each(op->getOperandTypes(), consider); });
   return precision;
+}
+
+/// Reads "128x256x64" or "8x1024".
+SmallVector<int64_t> parseBlocks(StringRef text) {
+  SmallVector<int64_t> sizes;
+  for (StringRef part : llvm::split(text, 'x'))
+    if (part.getAsInteger(10, sizes.emplace_back()))
+      sizes.back() = 0;
+  if (sizes.size() < 2 || sizes.size() > 3 || *llvm::min_element(sizes) < 1)
+    misuse("--blocks={}: this is no block shape; give ROWSxCOLUMNSxDEPTH for contractions, as in "
+           "128x256x64, or ROWSxCOLUMNS for the other kernels",
+           text.str());
+  return sizes;
 }
 
 } // namespace
@@ -66,6 +80,12 @@ void Compilation::start() {
   narrowestFloat = narrowestFloatIn(*module, getPrecision());
   resume();
   chooseChip();
+  if (options.blocks.empty())
+    return;
+  (*module)->setAttr(blocksAttr, DenseI64ArrayAttr::get(&context, parseBlocks(options.blocks)));
+  if (stage >= Stage::Tile)
+    refuse("{}: its kernels have their blocks already; drop --blocks, or start from the model",
+           options.model);
 }
 
 void Compilation::choosePrecision() {

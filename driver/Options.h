@@ -25,6 +25,8 @@ struct CompileOptions {
   /// Only for timing: the cores to use, and whether arguments and results lie in VMEM.
   std::optional<int64_t> cores;
   bool operandsInVmem = false;
+  /// As for --blocks. Empty leaves the choice to the cost model.
+  std::string blocks;
 };
 
 } // namespace weft

@@ -12,6 +12,7 @@ struct CommandLine {
   std::string file;
   std::string target;
   std::string precision;
+  std::string blocks;
   std::vector<std::string> dims, shapes;
   std::string emit, output;
   RunOptions run;

@@ -42,6 +42,7 @@ void sweep(const CompileOptions &options, const CommandLine &line) {
 
 void act(const CommandLine &line) {
   CompileOptions options{line.file, line.target, findPrecision(line.precision)};
+  options.blocks = line.blocks;
   options.cores = line.cores;
   options.operandsInVmem = line.operands == "vmem";
   for (const std::string &shape : line.shapes)

@@ -1,6 +1,7 @@
 #include "passes/tiling/KernelLibrary.h"
 
 #include "ir/graph/Model.h"
+#include "passes/WantedBlocks.h"
 #include "passes/tiling/KernelEmitter.h"
 
 namespace weft {
@@ -49,9 +50,11 @@ FailureOr<SmallVector<KernelUse>> KernelLibrary::kernelsFor(FusionOp fusion, boo
   FailureOr<std::vector<ElementProgram>> programs = elementPrograms(fusion);
   if (failed(programs))
     return failure();
+  auto wanted = model->getParentOp()->getAttrOfType<DenseI64ArrayAttr>(blocksAttr);
   SmallVector<KernelUse> kernels;
   for (const ElementProgram &program : ArrayRef(*programs).drop_front(inPlace)) {
-    std::optional<Schedule> schedule = chooseSchedule(program, backend, chip);
+    std::optional<Schedule> schedule =
+        chooseSchedule(program, backend, chip, wanted ? wanted.asArrayRef() : ArrayRef<int64_t>());
     if (!schedule)
       return emitError(fusion.getLoc())
              << "even the smallest blocks of this kernel do not fit in the on-chip memory of "

@@ -238,10 +238,19 @@ private:
   SmallVector<const Access *> accesses;
 };
 
+/// The product of the factors by which the sizes differ, or 1 if `wanted` is for other kernels.
+double distance(BlockShape block, ArrayRef<int64_t> wanted) {
+  double factor = 1;
+  if (wanted.size() == (block[Depth] > 0 ? 3 : 2))
+    for (auto [size, other] : llvm::zip(block, wanted))
+      factor *= static_cast<double>(std::max(size, other)) / std::min(size, other);
+  return factor;
+}
+
 } // namespace
 
 std::optional<Schedule> chooseSchedule(const ElementProgram &program, const Backend &backend,
-                                       const Chip &chip) {
+                                       const Chip &chip, ArrayRef<int64_t> wanted) {
   Schedule schedule = Scheduler(program).schedule;
   const KernelProfile &profile = schedule.profile;
   SmallVector<int64_t> colSizes = backend.blockSizes(chip, profile, Cols);
@@ -256,9 +265,12 @@ std::optional<Schedule> chooseSchedule(const ElementProgram &program, const Back
   for (int64_t rows : backend.blockSizes(chip, profile, Rows)) {
     for (int64_t cols : colSizes) {
       for (int64_t depth : depths) {
-        std::optional<double> seconds = backend.estimateSeconds(chip, profile, {rows, cols, depth});
-        if (seconds && (!found || *seconds < schedule.seconds)) {
-          schedule.block = {rows, cols, depth};
+        BlockShape block = {rows, cols, depth};
+        std::optional<double> seconds = backend.estimateSeconds(chip, profile, block);
+        if (seconds &&
+            (!found || std::pair(distance(block, wanted), *seconds) <
+                           std::pair(distance(schedule.block, wanted), schedule.seconds))) {
+          schedule.block = block;
           schedule.seconds = *seconds;
           found = true;
         }

@@ -40,8 +40,9 @@ struct Schedule {
   int64_t blocksAlong(Axis axis) const { return ceilDiv(extentAlong(axis), sizeAlong(axis)); }
 };
 
-/// Nothing if no block that the back end offers fits on the chip.
+/// Nothing if no block that the back end offers fits on the chip. If `wanted` has a size for each
+/// of the kernel's axes, being near it counts before being quick.
 std::optional<Schedule> chooseSchedule(const ElementProgram &program, const Backend &backend,
-                                       const Chip &chip);
+                                       const Chip &chip, ArrayRef<int64_t> wanted);
 
 } // namespace weft

@@ -22,7 +22,7 @@ TEST(Chip, BuiltInChipsReachTheirPublishedPeaks) {
   std::tuple<std::string, std::string, double> cases[] = {
       {"systolic", "v4", 275},      {"systolic:v2", "v2", 46},    {"systolic:v3", "v3", 123},
       {"systolic:v5e", "v5e", 197}, {"systolic:v5p", "v5p", 459}, {"cuda:a100", "a100", 312},
-      {"cuda", "h100", 990}};
+      {"cuda", "h100", 990},        {"cuda:h200", "h200", 990},   {"cuda:b200", "b200", 2250}};
   for (const auto &[target, name, teraflops] : cases) {
     Chip chip = findChip(target);
     EXPECT_EQ(chip.name, name);
