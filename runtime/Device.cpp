@@ -14,11 +14,18 @@ void addCycles(std::vector<CyclesByCause> &total, std::span<const CyclesByCause>
       total[core][cause] = addRuns(total[core][cause], cores[core][cause], times);
 }
 
+void UnitCycles::add(const UnitCycles &cycles, int64_t times) {
+  for (size_t state = 0; state < mxu.size(); ++state)
+    mxu[state] = addRuns(mxu[state], cycles.mxu[state], times);
+  dma = addRuns(dma, cycles.dma, times);
+}
+
 void LaunchCost::add(const LaunchCost &cost, int64_t times) {
   cycles = addRuns(cycles, cost.cycles, times);
   hbmBytes = addRuns(hbmBytes, cost.hbmBytes, times);
   mxuFlops = addRuns(mxuFlops, cost.mxuFlops, times);
   addCycles(cores, cost.cores, times);
+  units.add(cost.units, times);
 }
 
 } // namespace weft

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/CycleCauses.h"
+#include "runtime/UnitCycles.h"
 #include "target/Executable.h"
 
 #include <functional>
@@ -18,6 +19,8 @@ struct LaunchCost {
   int64_t runs = 0;
   /// Each core's counts add up to `cycles`. A full run keeps them only while it traces.
   std::vector<CyclesByCause> cores;
+  /// Kept when `cores` is.
+  UnitCycles units;
 
   /// Leaves `runs` as it is.
   void add(const LaunchCost &cost, int64_t times);
@@ -71,5 +74,8 @@ std::unique_ptr<Device> openCuda(const Chip &chip, const Program &program);
 /// The emulator's timing alone, which needs no memory and no data. A loop that has a condition
 /// makes one trip.
 RunStats timeOnEmulator(const Chip &chip, const Program &program, bool traces = false);
+
+/// The same, for a picture of when each unit worked, in so many `parts`.
+Timeline outlineOnEmulator(const Chip &chip, const Program &program, size_t parts);
 
 } // namespace weft

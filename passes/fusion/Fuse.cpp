@@ -1,6 +1,7 @@
 // Rewrites a function as one fusion for each group.
 #include "ir/graph/Constants.h"
 #include "ir/graph/Model.h"
+#include "passes/Ablation.h"
 #include "passes/Passes.h"
 #include "passes/fusion/Attention.h"
 #include "passes/fusion/Grouping.h"
@@ -85,7 +86,8 @@ LogicalResult fuse(Block &body) {
   for (Operation &op : body.without_terminator())
     if (failed(checkFusible(&op)))
       return failure();
-  formAttention(body);
+  if (!ablationOf(body.getParentOp(), unfusedAttr))
+    formAttention(body);
   std::vector<Group> groups = groupOps(body);
   Operation *terminator = body.getTerminator();
   dropUnneededRoots(groups, terminator);

@@ -4,6 +4,7 @@
 #include "passes/fusion/Grouping.h"
 
 #include "ir/graph/Constants.h"
+#include "passes/Ablation.h"
 #include "passes/fusion/Attention.h"
 
 #include "mlir/Transforms/RegionUtils.h"
@@ -49,7 +50,8 @@ int64_t sizeOf(Value value) { return product(shapeOf(value)); }
 
 class Grouper {
 public:
-  explicit Grouper(Block &body) : body(body) {}
+  explicit Grouper(Block &body)
+      : body(body), isUnfused(ablationOf(body.getParentOp(), unfusedAttr)) {}
 
   std::vector<Group> run() {
     separateStoredSplats();
@@ -129,7 +131,7 @@ private:
       store(op->getOperand(0));
 
     Tree tree = treeOf(op);
-    bool isShared = readers[op] > 1 && !isStaticView(op) && !isFree(tree);
+    bool isShared = !isStaticView(op) && (isUnfused || (readers[op] > 1 && !isFree(tree)));
     if (isa<ReduceOp>(op) || isShared || tree.ops.size() > maxTreeOps ||
         tree.inputs.size() > maxTreeInputs)
       store(op->getResult(0));
@@ -186,7 +188,7 @@ private:
       return;
     Operation *op = value.getDefiningOp();
     Tree tree = treeOf(op);
-    if (!join(op, tree) && !joinSibling(op, tree))
+    if (isUnfused || (!join(op, tree) && !joinSibling(op, tree)))
       start(op, tree).placement.emplace(op);
   }
 
@@ -280,6 +282,7 @@ private:
   }
 
   Block &body;
+  bool isUnfused;
   std::vector<Group> groups;
   std::vector<DenseSet<Value>> inputsOf;
   DenseMap<Value, int64_t> groupOf;

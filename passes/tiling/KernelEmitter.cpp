@@ -292,6 +292,7 @@ void recordCosts(tile::KernelOp kernel, const ElementProgram &program, const Sch
              byteWidth(dtypeOf(getElementTypeOrSelf(access->tensor)));
   }
   kernel.setBytes(bytes);
+  kernel->setAttr(extentsAttr, DenseI64ArrayAttr::get(kernel.getContext(), profile.extents));
   kernel.setSeconds(APFloat(schedule.seconds));
 }
 

@@ -55,11 +55,19 @@ public:
     for (const std::exception_ptr &error : errors)
       if (error)
         std::rethrow_exception(error);
-    return {.launches = ledger.totals(), .trace = trace ? trace->format(profiles) : ""};
+    return {.launches = ledger.totals(),
+            .trace = trace && !outlines ? trace->format(profiles) : ""};
+  }
+
+  /// In place of `toEnd`, for a run that traces.
+  Timeline outline(size_t parts) {
+    outlines = true;
+    toEnd();
+    return trace->outline(profiles, parts);
   }
 
 private:
-  bool skipsLaunch() const { return !hbm && !trace && ledger.knowsNextCost(); }
+  bool skipsLaunch() const { return !hbm && (!trace || outlines) && ledger.knowsNextCost(); }
 
   template <typename Work>
   void attempt(size_t core, Work work) noexcept {
@@ -88,9 +96,12 @@ private:
       return;
 
     cost.cycles = cycle - std::exchange(launchStart, cycle);
-    for (Profile &profile : profiles)
+    for (Profile &profile : profiles) {
       cost.cores.push_back(profile.takeCycles());
-    if (skipsLaunch())
+      cost.units.add(profile.takeUnitCycles(), 1);
+    }
+    bool skipped = skipsLaunch();
+    if (skipped && !outlines)
       cost = ledger.nextCost();
     done = opcode == Halt;
     if (auto cause = done ? ledger.halt(cost) : ledger.mark(stops[0].pc, cost, stops[0].trips))
@@ -98,7 +109,7 @@ private:
     if (trace && done)
       trace->addHalt(cost);
     else if (trace)
-      trace->addLaunch(ledger.lastMarked(), cost);
+      trace->addLaunch(ledger.lastMarked(), cost, skipped);
     cost = {};
   }
 
@@ -131,7 +142,7 @@ private:
   /// Since the last mark.
   LaunchCost cost;
   int64_t cycle = 0, launchStart = 0;
-  bool done = false;
+  bool outlines = false, done = false;
 };
 
 class Emulator : public HostArenaDevice {
@@ -160,6 +171,11 @@ std::unique_ptr<Device> openEmulator(const Chip &chip, const Program &program, b
 RunStats timeOnEmulator(const Chip &chip, const Program &program, bool traces) {
   emulator::DecodedCode code(*chip.systolic(), program.code, emulator::Mode::TimingOnly);
   return emulator::Run(chip, program, code, std::nullopt, traces).toEnd();
+}
+
+Timeline outlineOnEmulator(const Chip &chip, const Program &program, size_t parts) {
+  emulator::DecodedCode code(*chip.systolic(), program.code, emulator::Mode::TimingOnly);
+  return emulator::Run(chip, program, code, std::nullopt, /*traces=*/true).outline(parts);
 }
 
 } // namespace weft

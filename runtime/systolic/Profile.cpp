@@ -10,7 +10,8 @@ constexpr size_t mostSlices = 200'000;
 
 } // namespace
 
-Profile::Profile(const SystolicChip &chip, const vliw::Code &code, bool traces) {
+Profile::Profile(const SystolicChip &chip, const vliw::Code &code, bool traces)
+    : account(chip, code) {
   if (!traces)
     return;
   std::vector<std::string> names = {"stalls", "scalar", "vector", "load/store", "dma"};
@@ -63,6 +64,8 @@ void Profile::spendUntil(int64_t cycle, Cause cause) {
     return;
   auto index = static_cast<size_t>(cause);
   cycles[index] += cycle - booked;
+  if (cause != Cause::Issue)
+    account.stall(booked, cycle, cause);
   if (!units.empty() && cause != Cause::Issue)
     units[Stalls].add(booked, cycle, causeNames[index]);
   booked = cycle;
@@ -75,6 +78,7 @@ void Profile::issue(Timing &timing, int64_t pc, const DecodedBundle &bundle,
   spendUntil(cycle, cause);
   timing.issue(bundle, scalars);
   spendUntil(timing.nextCycle(), Cause::Issue);
+  account.issue(pc, cycle, timing.transfersEndAt());
   if (units.empty())
     return;
   const auto &[source, work] = bundles[pc];

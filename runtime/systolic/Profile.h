@@ -3,6 +3,7 @@
 
 #include "runtime/systolic/Timing.h"
 #include "runtime/systolic/Track.h"
+#include "runtime/systolic/UnitAccount.h"
 
 namespace weft::emulator {
 
@@ -19,6 +20,7 @@ public:
   void spendUntil(int64_t cycle, Cause cause);
 
   CyclesByCause takeCycles() { return std::exchange(cycles, {}); }
+  UnitCycles takeUnitCycles() { return account.take(); }
   /// Empty unless it traces.
   const std::vector<Track> &tracks() const { return units; }
 
@@ -39,6 +41,7 @@ private:
 
   int64_t booked = 0;
   CyclesByCause cycles{};
+  UnitAccount account;
   std::vector<Track> units;
   std::vector<TracedBundle> bundles;
 };

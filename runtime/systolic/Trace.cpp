@@ -67,10 +67,11 @@ std::string formatCores(std::span<const CyclesByCause> cores) {
 
 } // namespace
 
-void Trace::addLaunch(size_t launch, const LaunchCost &cost) {
+void Trace::addLaunch(size_t launch, const LaunchCost &cost, bool wasSkipped) {
   if (runs.size() <= mostLaunchRuns)
     runs.push_back({runs.size() < mostLaunchRuns ? &program.launches[launch] : nullptr});
   runs.back().cost.add(cost, 1);
+  runs.back().cost.runs += !wasSkipped;
 }
 
 void Trace::addHalt(const LaunchCost &cost) {
@@ -100,6 +101,20 @@ std::string Trace::format(std::span<const Profile> cores) const {
     }
   }
   return events.finish();
+}
+
+Timeline Trace::outline(std::span<const Profile> cores, size_t parts) const {
+  Timeline timeline;
+  for (const auto &[launch, cost] : runs) {
+    if (launch && cost.runs > 0)
+      timeline.launches.push_back({static_cast<size_t>(launch - program.launches.data()),
+                                   timeline.cycles, timeline.cycles + cost.cycles});
+    timeline.cycles += cost.cycles;
+  }
+  for (size_t core = 0; core < cores.size(); ++core)
+    for (const Track &track : cores[core].tracks())
+      timeline.units.push_back({core, track.name(), track.busyFractions(timeline.cycles, parts)});
+  return timeline;
 }
 
 } // namespace weft::emulator

@@ -18,6 +18,18 @@ void Track::add(int64_t begin, int64_t end, std::string_view name) {
   }
 }
 
+std::vector<double> Track::busyFractions(int64_t cycles, size_t parts) const {
+  std::vector<double> fractions(parts);
+  double partsPerCycle = static_cast<double>(parts) / std::max<int64_t>(cycles, 1);
+  for (const Slice &slice : kept) {
+    double begin = slice.begin * partsPerCycle, end = slice.end * partsPerCycle;
+    double density = static_cast<double>(slice.busy) / (slice.end - slice.begin);
+    for (auto part = static_cast<size_t>(begin); part < end && part < parts; ++part)
+      fractions[part] += density * (std::min(end, part + 1.0) - std::max<double>(begin, part));
+  }
+  return fractions;
+}
+
 void Track::append(const Slice &slice) {
   if (kept.empty())
     return kept.push_back(slice);

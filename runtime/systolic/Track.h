@@ -27,6 +27,8 @@ public:
 
   const std::string &name() const { return title; }
   const std::vector<Slice> &slices() const { return kept; }
+  /// For equal parts of the first `cycles` cycles, the fraction of each in which the unit worked.
+  std::vector<double> busyFractions(int64_t cycles, size_t parts) const;
 
 private:
   void append(const Slice &slice);

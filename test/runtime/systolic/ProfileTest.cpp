@@ -17,6 +17,9 @@ RunStats profile(const Program &program, const Chip &chip) {
   for (size_t i = 0; i < full.launches.size(); ++i) {
     const LaunchCost &cost = full.launches[i];
     EXPECT_EQ(cost.cores, timed.launches[i].cores);
+    EXPECT_EQ(cost.units.mxu, timed.launches[i].units.mxu);
+    EXPECT_EQ(std::reduce(cost.units.mxu.begin(), cost.units.mxu.end()),
+              cost.cycles * chip.systolic()->cores * chip.systolic()->mxusPerCore);
     EXPECT_EQ(cost.cores.size(), chip.systolic()->cores);
     for (const CyclesByCause &cycles : cost.cores)
       EXPECT_EQ(std::reduce(cycles.begin(), cycles.end()), plain.launches[i].cycles);
@@ -41,6 +44,40 @@ TEST(Profile, BlamesEachStallOnItsCause) {
       {"f.tanh v0, 0", Cause::Barrier, 5}};
   for (const auto &[body, cause, cycles] : cases)
     EXPECT_EQ(cyclesOf(profile(oneLaunch(body), v4WithCores(1)), cause), cycles) << body;
+}
+
+TEST(Profile, BooksEveryCycleOfEveryMxu) {
+  Chip chip = v4WithCores(1);
+  auto unitsOf = [&](const std::string &body) {
+    return profile(oneLaunch(body), chip).launches[0].units;
+  };
+  std::string weights = repeat(8, "mxu.push mxu0, 0") + "mxu.latch mxu0\n";
+  std::string rows = repeat(9, "mxu.mul mxu0, 0"), pops = repeat(18, "mxu.pop v0, mxu0");
+  UnitCycles once = unitsOf(weights + rows + pops);
+  EXPECT_EQ(once[MxuState::Multiply], 9 * 16);
+  EXPECT_GE(once[MxuState::LoadWeights], 8 * 8);
+  EXPECT_GT(once[MxuState::Fill], once[MxuState::Vector]);
+  EXPECT_EQ(once[MxuState::Memory] + once.dma, 0);
+
+  // Weights that are pushed under multiplies cost nothing.
+  UnitCycles hidden = unitsOf(weights + "mxu.mul mxu0, 0\n" +
+                              repeat(8, "mxu.mul mxu0, 0 ; mxu.push mxu0, 0") + pops);
+  EXPECT_EQ(hidden.mxu, once.mxu);
+
+  UnitCycles waiting = unitsOf("dma.in 0, 0, 1, 1024, 0, 0, 0\ndma.wait 0");
+  EXPECT_EQ(waiting[MxuState::Memory], (waiting.dma - 1) * chip.systolic()->mxusPerCore);
+}
+
+TEST(Profile, AnOutlineShowsEachDistinctLaunchOnce) {
+  Program program =
+      programOf(repeat(4, "call k\nmark") + "halt\nk: " + repeat(1000, "v.mov v0, 0") + "ret",
+                {"k", "k", "k", "k"});
+  Timeline timeline = outlineOnEmulator(v4WithCores(1), program, 10);
+  ASSERT_THAT(timeline.launches.size(), testing::AllOf(testing::Ge(1), testing::Lt(4)));
+  EXPECT_LT(timeline.cycles, 1100 * std::ssize(timeline.launches));
+  for (const Timeline::Unit &unit : timeline.units)
+    if (unit.name == "vector" || unit.name == "dma")
+      EXPECT_THAT(unit.busy, testing::Each(testing::DoubleNear(unit.name == "vector", 0.1)));
 }
 
 TEST(Profile, AnIdleCoreWaitsAtTheBarrier) {
