@@ -26,6 +26,18 @@ struct AccessProfile {
   std::optional<Axis> contiguous;
   /// The address has an offsets tile.
   bool irregular = false;
+  /// The elements from one contiguous run of the tile to the next.
+  int64_t pitch = 0;
+  /// If the rows run over nested loops, how many of them one stride covers; otherwise 0.
+  int64_t rowRun = 0;
+  /// The tensor is neither a constant, nor an input or result of the model.
+  bool isIntermediate = false;
+  /// A number of elements that divides the address of every line along `contiguous`.
+  int64_t alignment = 1;
+  /// How many loops the address varies with, and the elements of the whole stored tensor.
+  int64_t loops = 0, tensorElements = 0;
+  /// A contraction's operand that is not multiplied in the type in which it is stored.
+  bool isCast = false;
 };
 
 /// Attention's first three accesses are its queries (Rows x Head), keys (Head x Depth) and values
@@ -55,7 +67,14 @@ struct KernelProfile {
 
   std::optional<AttentionProfile> attention;
 
+  /// Rows that run over nested loops come in groups of this many, which no block cuts.
+  int64_t rowGroup = 1;
+
   bool hasContraction() const { return extents[Depth] > 0; }
+  /// How far a block of `size` advances along `axis`.
+  int64_t strideOf(Axis axis, int64_t size) const {
+    return axis == Rows ? size / rowGroup * rowGroup : size;
+  }
 };
 
 class Backend {
@@ -66,9 +85,19 @@ public:
   virtual SmallVector<int64_t> blockSizes(const Chip &chip, const KernelProfile &kernel,
                                           Axis axis) const = 0;
 
+  /// Whether a tile's rows may run over nested loops.
+  virtual bool nestsRows() const { return false; }
+
   /// The kernel's time over the whole chip, or nothing if such blocks do not fit.
   virtual std::optional<double> estimateSeconds(const Chip &chip, const KernelProfile &kernel,
                                                 BlockShape block) const = 0;
+
+  /// Records on a new `tile.kernel` what the estimate for `block` chose besides.
+  virtual void annotate(Operation *kernel, const Chip &chip, const KernelProfile &profile,
+                        BlockShape block) const {}
+
+  /// Rewrites kernels and launches at the end of `tile`, while buffers can still be added.
+  virtual void finishTiling(ModuleOp module, const Chip &chip) const {}
 
   /// Registers the back end's dialects, and its passes for `weft-opt`.
   virtual void registerWith(DialectRegistry &registry) const = 0;

@@ -23,6 +23,7 @@ void UnitCycles::add(const UnitCycles &cycles, int64_t times) {
 void LaunchCost::add(const LaunchCost &cost, int64_t times) {
   cycles = addRuns(cycles, cost.cycles, times);
   hbmBytes = addRuns(hbmBytes, cost.hbmBytes, times);
+  cmemBytes = addRuns(cmemBytes, cost.cmemBytes, times);
   mxuFlops = addRuns(mxuFlops, cost.mxuFlops, times);
   addCycles(cores, cost.cores, times);
   units.add(cost.units, times);

@@ -21,6 +21,8 @@ struct LaunchCost {
   std::vector<CyclesByCause> cores;
   /// Kept when `cores` is.
   UnitCycles units;
+  /// What moved between CMEM and VMEM.
+  int64_t cmemBytes = 0;
 
   /// Leaves `runs` as it is.
   void add(const LaunchCost &cost, int64_t times);

@@ -130,12 +130,13 @@ SystolicChip readSystolic(Description &in) {
   chip.vectorRegisters = in.count("core.vector_registers", 8, 256);
 
   chip.mxusPerCore = in.count("mxu.count", 1, 16);
-  chip.mxuSide = in.count("mxu.side", 1, 1 << 16);
-  in.require(chip.mxuSide == chip.lanes, "mxu.side",
-             fmt::format("{} like 'core.lanes', since one register spans the array; change both",
+  chip.mxuSide = in.count("mxu.side", 1, 512);
+  in.require(chip.mxuSide % chip.lanes == 0, "mxu.side",
+             fmt::format("a multiple of 'core.lanes', which is {}, since whole registers span the "
+                         "array; change both",
                          chip.lanes));
   chip.farMxuDelay = in.count("mxu.far_delay", 0, maxCycles);
-  chip.mxuQueueDepth = in.count("mxu.queue_depth", 2, 256);
+  chip.mxuQueueDepth = in.count("mxu.queue_depth", 2 * chip.mxuSpan(), 256);
   chip.xlusPerCore = in.count("xlu.count", 1, 16);
   // A whole transposed block must fit.
   chip.xluQueueDepth = in.count("xlu.queue_depth", chip.lanes / chip.sublanes, 256);
@@ -145,6 +146,13 @@ SystolicChip readSystolic(Description &in) {
   chip.dmaSharedEfficiency = in.real("dma.shared_efficiency", 0.01, 1);
   chip.dmaGranuleBytes = in.count("dma.granule_bytes", 1, 1 << 16);
   chip.dmaFlags = in.count("dma.flags", 8, 1 << 12);
+  if (in.has("cmem")) {
+    chip.cmemBytes = in.count("cmem.kib", 0, 1 << 22) << 10;
+    chip.cmemIn = {in.count("cmem.in_latency", 0, maxCycles),
+                   in.real("cmem.in_bytes_per_cycle", 1, 1e6)};
+    chip.cmemOut = {in.count("cmem.out_latency", 0, maxCycles),
+                    in.real("cmem.out_bytes_per_cycle", 1, 1e6)};
+  }
 
   for (size_t i = 0; i < slotNames.size(); ++i)
     chip.slotCounts[i] = in.count(fmt::format("slots.{}", slotNames[i]), 1, 16);
@@ -193,7 +201,7 @@ Chip findBuiltIn(std::string_view kind, std::string_view name) {
 double Chip::peakFlops() const {
   if (const SystolicChip *chip = systolic()) {
     double rowsPerCycle = static_cast<double>(chip->cores * chip->mxusPerCore * chip->sublanes) /
-                          chip->timing(TimingClass::MxuMultiply).interval;
+                          (chip->timing(TimingClass::MxuMultiply).interval * chip->mxuSpan());
     return 2 * rowsPerCycle * chip->mxuSide * chip->mxuSide * clockHz;
   }
   return cuda()->tensorFlops;
@@ -213,6 +221,10 @@ Chip parseChip(std::string_view description, std::string_view place) {
   chip.clockHz = in.real("clock_ghz", 0.001, 100) * 1e9;
   chip.hbmBytes = static_cast<int64_t>(in.real("hbm.gib", 0.001, 1 << 16) * (1 << 30));
   chip.hbmBytesPerSecond = in.real("hbm.gb_per_second", 0.1, 1e6) * 1e9;
+  for (auto [key, figure] :
+       {std::pair{"dollars_per_hour", &chip.dollarsPerHour}, {"watts", &chip.watts}})
+    if (in.has(key))
+      *figure = in.real(key, 0.001, 1e6);
   if (kind == "cuda")
     chip.machine = readCuda(in);
   else

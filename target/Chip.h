@@ -4,6 +4,7 @@
 #include "target/cuda/CudaChip.h"
 #include "target/systolic/SystolicChip.h"
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -17,6 +18,8 @@ struct Chip {
   int64_t hbmBytes = 0;
   double hbmBytesPerSecond = 0;
   double clockHz = 0;
+  /// Where they are published: the price of renting the chip, and its power under load.
+  std::optional<double> dollarsPerHour, watts;
   std::variant<SystolicChip, CudaChip> machine;
 
   /// Null for a chip of the other kind.

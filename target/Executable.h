@@ -21,6 +21,16 @@ struct Weights {
   Tensor bytes;
 };
 
+/// What Hopper's TMA is told of a tensor. Dimensions come innermost first, and elements beyond
+/// them read as zero.
+struct TensorMap {
+  int64_t offset = 0, elementBytes = 0;
+  /// `strides` count bytes, and leave out the innermost dimension. `box` is what one copy moves.
+  std::vector<int64_t> extents, strides, box;
+  /// 0, 32, 64 or 128.
+  int64_t swizzleBytes = 0;
+};
+
 /// A kernel and its buffers. Launches run in order, and several may share a kernel.
 struct Launch {
   std::string kernel;
@@ -34,6 +44,10 @@ struct Launch {
   int64_t threads = 0, sharedBytes = 0;
   /// Flops of contractions: as the graph has them, and as executed over whole tiles.
   int64_t flops = 0, paddedFlops = 0;
+  /// CUDA only: parameters of 128 bytes each, which follow those of the buffers.
+  std::vector<TensorMap> tensorMaps;
+  /// Systolic only: the bytes of each copy into CMEM that runs beside the kernel.
+  std::vector<int64_t> prefetches;
 };
 
 /// Repeats the launches from `begin` up to, but not including, `end`.
@@ -85,6 +99,8 @@ struct Program {
   Bucket bucket;
   /// Beside the executable's. Programs that hold the same bytes share them, in a file too.
   std::vector<Weights> weights;
+  /// Systolic only: so many bytes at the end of the arena lie in CMEM, and not in HBM.
+  int64_t cmemBytes = 0;
 };
 
 struct Executable {

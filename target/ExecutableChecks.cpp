@@ -86,7 +86,10 @@ std::optional<std::string> findDefect(const Executable &executable) {
   if (executable.programs.empty())
     return "it holds no program";
   for (const Program &program : executable.programs) {
-    if (program.memoryBytes < 0 || program.memoryBytes > executable.chip.hbmBytes)
+    const SystolicChip *systolic = executable.chip.systolic();
+    if (program.cmemBytes < 0 || program.cmemBytes > (systolic ? systolic->cmemBytes : 0) ||
+        program.memoryBytes < program.cmemBytes ||
+        program.memoryBytes - program.cmemBytes > executable.chip.hbmBytes)
       return "a program's memory does not fit its chip";
     for (const Weights &weights : executable.weights)
       if (!liesWithin(weights.offset, std::ssize(weights.bytes.bytes()), program))

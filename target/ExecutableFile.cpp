@@ -47,10 +47,20 @@ auto store(Builder &out, const Binding &binding) {
                                      layout.paddedRows, layout.paddedCols, layout.planes, offset);
 }
 
+auto store(Builder &out, const TensorMap &map) {
+  return stored::CreateTensorMapDirect(out, map.offset, map.elementBytes, &map.extents,
+                                       &map.strides, &map.box, map.swizzleBytes);
+}
+
 auto store(Builder &out, const Launch &launch) {
-  return stored::CreateLaunchDirect(out, launch.kernel.c_str(), launch.source.c_str(),
-                                    &launch.buffers, launch.grid, launch.threads,
-                                    launch.sharedBytes, launch.flops, launch.paddedFlops);
+  std::vector<flatbuffers::Offset<stored::TensorMap>> maps;
+  maps.reserve(launch.tensorMaps.size());
+  for (const TensorMap &map : launch.tensorMaps)
+    maps.push_back(store(out, map));
+  return stored::CreateLaunchDirect(
+      out, launch.kernel.c_str(), launch.source.c_str(), &launch.buffers, launch.grid,
+      launch.threads, launch.sharedBytes, launch.flops, launch.paddedFlops,
+      maps.empty() ? nullptr : &maps, launch.prefetches.empty() ? nullptr : &launch.prefetches);
 }
 
 auto store(Builder &out, const Loop &loop) {
@@ -80,7 +90,7 @@ flatbuffers::Offset<stored::Program> store(Builder &out, const Program &program)
   auto cubin = out.CreateString(program.cubin);
   auto loops = storeAll(out, program.loops);
   return stored::CreateProgram(out, dims, inputs, outputs, program.memoryBytes, launches, code,
-                               cubin, loops);
+                               cubin, loops, program.cmemBytes);
 }
 
 void storeHeader(Builder &out, const Executable &executable) {
@@ -110,8 +120,15 @@ Binding load(const stored::Binding *in) {
 }
 
 Launch load(const stored::Launch *in) {
-  return {in->kernel()->str(), in->source()->str(), load(in->buffers()), in->grid(),
-          in->threads(),       in->shared_bytes(),  in->flops(),         in->padded_flops()};
+  Launch launch{in->kernel()->str(), in->source()->str(), load(in->buffers()), in->grid(),
+                in->threads(),       in->shared_bytes(),  in->flops(),         in->padded_flops()};
+  if (in->tensor_maps())
+    for (const stored::TensorMap *map : *in->tensor_maps())
+      launch.tensorMaps.push_back({map->offset(), map->element_bytes(), load(map->extents()),
+                                   load(map->strides()), load(map->box()), map->swizzle_bytes()});
+  if (in->prefetches())
+    launch.prefetches = load(in->prefetches());
+  return launch;
 }
 
 Program load(const stored::Program *in) {
@@ -129,6 +146,7 @@ Program load(const stored::Program *in) {
     program.loops.push_back({loop->begin(), loop->end(), loop->trips(), loop->condition()});
   program.code = in->code()->str();
   program.cubin = in->cubin()->str();
+  program.cmemBytes = in->cmem_bytes();
   return program;
 }
 

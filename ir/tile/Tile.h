@@ -18,6 +18,8 @@ namespace weft::tile {
 constexpr StringLiteral offsetAttr = "tile.offset";
 /// On the model: the size of the arena.
 constexpr StringLiteral memoryBytesAttr = "tile.memory_bytes";
+/// On the model: how much of the arena's end lies in CMEM.
+constexpr StringLiteral cmemBytesAttr = "tile.cmem_bytes";
 
 /// Where `plan-memory` put a buffer of the model.
 std::optional<int64_t> arenaOffset(Value buffer);

@@ -65,7 +65,8 @@ def Tile_LaunchOp : Tile_Op<"launch",
     [AttrSizedOperandSegments, DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
   let summary = "Runs a kernel to completion";
   let description = [{
-    The kernel's arguments are `inputs` and then `outputs`, and no output overlaps another buffer.
+    The kernel's arguments are `inputs` and then `outputs`. No output overlaps another buffer,
+    except that in CMEM it may replace an input whose tiles the kernel loads just where it stores.
     `refusal` is that of the fusion.
   }];
   let arguments = (ins FlatSymbolRefAttr:$kernel,
@@ -76,6 +77,20 @@ def Tile_LaunchOp : Tile_Op<"launch",
     $kernel `(` $inputs `)` `into` `(` $outputs `)` attr-dict
     `:` functional-type($inputs, $outputs)
   }];
+}
+
+def Tile_PrefetchOp : Tile_Op<"prefetch", [AllTypesMatch<["source", "copy"]>]> {
+  let summary = "Copies bytes `begin` to `end` of a buffer while the next launch runs";
+  let description = [{
+    The copy is complete when that launch ends. `plan-memory` brings weights on chip this way.
+  }];
+  let arguments = (ins Arg<Tile_Buffer, "", [MemRead]>:$source,
+                       Arg<Tile_Buffer, "", [MemWrite]>:$copy,
+                       ConfinedAttr<I64Attr, [IntNonNegative]>:$begin, I64Attr:$end);
+  let assemblyFormat = [{
+    $source `into` $copy `bytes` $begin `to` $end attr-dict `:` qualified(type($source))
+  }];
+  let hasVerifier = 1;
 }
 
 def Tile_LoopOp : Tile_Op<"loop", [RecursiveMemoryEffects, SingleBlock, NoTerminator]> {
@@ -124,9 +139,12 @@ def Tile_BlockIdOp : Tile_Op<"block_id", [Pure, HasParent<"KernelOp">]> {
 class Tile_AccessOp<string mnemonic, list<Trait> traits = []> : Tile_Op<mnemonic, traits> {
   dag address = (ins Index:$base, Index:$validRows, Index:$validCols,
                      Optional<FixedVectorOfRankAndType<[2], [I32]>>:$offsets,
-                     ConfinedAttr<DenseI64ArrayAttr, [DenseArrayCount<2>]>:$strides);
+                     ConfinedAttr<DenseI64ArrayAttr, [DenseArrayCount<2>]>:$strides,
+                     DefaultValuedAttr<DenseI64ArrayAttr, "{}">:$rowCounts,
+                     DefaultValuedAttr<DenseI64ArrayAttr, "{}">:$rowStrides);
   string addressFormat = [{
     $buffer `[` $base (`+` $offsets^ `:` type($offsets))? `]` `strides` $strides
+    (`inner` $rowCounts^ `by` $rowStrides)?
     `valid` `[` $validRows `,` $validCols `]` attr-dict `:` qualified(type($buffer))
   }];
   let hasVerifier = 1;
@@ -138,6 +156,10 @@ def Tile_LoadOp : Tile_AccessOp<"load"> {
     Element (r, c) comes from element `base + r * strides[0] + c * strides[1] + offsets[r, c]` of
     the buffer. A dimension of `offsets` may be 1. Only the first `validRows` x `validCols`
     elements may be read, at least one of each; the rest of the tile is unspecified.
+
+    With `inner [7, 32] by [4096, 64]` the rows run over nested loops, outermost first: row
+    `(i * 7 + j) * 32 + k` lies at `i * strides[0] + j * 4096 + k * 64`. The valid rows are then
+    whole steps of `i`, and there are no offsets.
 
     A kernel may load from a buffer that it also stores to, as a scatter does. Its blocks then
     touch disjoint elements, and within a block those loads and stores take effect in order.

@@ -17,6 +17,11 @@ LogicalResult verifyAccess(AccessOp op) {
       if (size != 1 && size != full)
         return op.emitOpError("has offsets ")
                << offsets.getType() << " that do not stretch to " << tile;
+  ArrayRef<int64_t> counts = op.getRowCounts();
+  if (counts.size() != op.getRowStrides().size() || (!counts.empty() && op.getOffsets()) ||
+      llvm::any_of(counts, [&](int64_t count) { return count < 1 || count > tile.getDimSize(0); }))
+    return op.emitOpError("needs a stride and a count within the tile's rows for each inner loop, "
+                          "and no offsets beside them");
   return success();
 }
 
@@ -42,6 +47,16 @@ LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbols) {
   if (!llvm::equal(getOperandTypes(), kernel.getBody()->getArgumentTypes()))
     return emitOpError("passes ") << getOperandTypes() << ", but the kernel takes "
                                   << kernel.getBody()->getArgumentTypes();
+  return success();
+}
+
+LogicalResult PrefetchOp::verify() {
+  auto bytes = static_cast<uint64_t>(getSource().getType().getSizeInBytes());
+  if (getBegin() >= getEnd() || getEnd() > bytes)
+    return emitOpError("needs a range within the buffer's ") << bytes << " bytes";
+  Operation *next = (*this)->getNextNode();
+  if (!isa_and_present<PrefetchOp, LaunchOp>(next))
+    return emitOpError("must stand just before the launch that it runs beside");
   return success();
 }
 

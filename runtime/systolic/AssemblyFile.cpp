@@ -43,6 +43,15 @@ public:
       reserve(0, parseCount(words[1]));
       return true;
     }
+    if (words[0] == ".cmem") {
+      if (words.size() != 2)
+        refuse("{}: expected '.cmem BYTES'", place);
+      cmemBytes = parseCount(words[1]);
+      if (cmemBytes > chip.systolic()->cmemBytes)
+        refuse("{}: {} has {} bytes of CMEM; ask for fewer, or choose another chip", place,
+               chip.name, chip.systolic()->cmemBytes);
+      return true;
+    }
     if (words[0] != ".input" && words[0] != ".output")
       return false;
     if (words.size() != 5 || words[3] != "at")
@@ -51,6 +60,12 @@ public:
     bind(words[0] == ".input" ? program.inputs : program.outputs, parseSpec(words[1], words[2]),
          parseCount(words[4]));
     return true;
+  }
+
+  /// CMEM follows the HBM that is declared.
+  void finish() {
+    program.cmemBytes = cmemBytes;
+    program.memoryBytes += cmemBytes;
   }
 
 private:
@@ -108,6 +123,7 @@ private:
   Program &program;
   const Chip &chip;
   std::string place;
+  int64_t cmemBytes = 0;
 };
 
 /// Code keeps no lines, so this assembles a copy in which each line is its own source op.
@@ -151,6 +167,7 @@ Executable readAssembly(std::span<const std::byte> contents, const Chip &chip,
       assembly += line;
     assembly += '\n';
   }
+  declarations.finish();
 
   vliw::Code code = vliw::assemble(assembly, place);
   std::vector<std::string> lines = findLines(assembly, place);

@@ -29,16 +29,20 @@ T *Datapath::allocate(int64_t count) {
 }
 
 Datapath::Datapath(const SystolicChip &chip, const DecodedCode &code, std::span<std::byte> hbm)
-    : chip(chip), lanes(chip.lanes), words(sublanes * lanes),
-      vmem(chip.vmemBytesPerCore, hbm, chip.dmaFlags), units(chip.mxusPerCore + chip.xlusPerCore) {
+    : chip(chip), lanes(chip.lanes), words(sublanes * lanes), side(chip.mxuSide),
+      span(chip.mxuSpan()), vmem(chip.vmemBytesPerCore, hbm, chip.dmaFlags),
+      units(chip.mxusPerCore + chip.xlusPerCore) {
   std::vector<int64_t> initial(chip.vectorRegisters, -1);
   initial.insert(initial.end(), code.vectorConstants.begin(), code.vectorConstants.end());
   for (int64_t value : initial)
     std::fill_n(registers.emplace_back(takeBuffer()), words, value);
   for (Unit &unit : units)
-    unit.staged = allocate<Word>(lanes * lanes);
-  for (Unit &mxu : std::span(units).first(chip.mxusPerCore))
-    std::fill_n(mxu.weights.values = allocate<float>(lanes * lanes), lanes * lanes, 0);
+    unit.staged = allocate<Word>(side * side);
+  for (Unit &mxu : std::span(units).first(chip.mxusPerCore)) {
+    std::fill_n(mxu.weights.values = allocate<float>(side * side), side * side, 0);
+    mxu.operand = allocate<Word>(span * words);
+  }
+  wideResults = allocate<Word>(2 * span * words);
 }
 
 Word *Datapath::takeBuffer() {
@@ -122,7 +126,11 @@ void Datapath::transferOp(const Op &op, const int64_t *scalars) {
   auto value = [&](int i) { return scalars[op.operands[i]]; };
   if (op.opcode == DmaWait)
     return vmem.wait(value(0));
-  if (op.opcode == DmaShare || value(2) == 0 || value(3) == 0)
+  if (op.opcode == DmaShare || value(2) == 0)
+    return;
+  if (op.opcode == DmaCopy)
+    return vmem.copyWithinArena({value(0), 1, value(2), 0}, {value(1), 1, value(2), 0}, value(3));
+  if (value(3) == 0)
     return;
   Rows to{value(0), value(2), value(3), value(4)}, from{value(1), value(2), value(3), value(5)};
   if (op.opcode == DmaIn)
@@ -131,39 +139,61 @@ void Datapath::transferOp(const Op &op, const int64_t *scalars) {
     vmem.copyOut(to, from, value(6));
 }
 
-void Datapath::stage(Unit &unit, const Word *value) {
-  std::copy_n(value, words, unit.staged + unit.stagedCount++ * words);
+void Datapath::copyAcross(const Word *value, Word *wide, int64_t part) const {
+  for (int64_t row = 0; row < sublanes; ++row)
+    std::copy_n(value + row * lanes, lanes, wide + row * side + part * lanes);
 }
 
 void Datapath::mxuOp(const Op &op) {
   Unit &mxu = units[op.queue];
   const Word *value = registers[op.operands[1]];
   if (op.opcode == MxuPush || op.opcode == MxuPushT) {
-    if (2 * sublanes * mxu.stagedCount == lanes)
+    if (2 * sublanes * mxu.stagedCount == side * span)
       fault("pushes more than a tile of weights to mxu{}", op.queue);
     if (mxu.stagedCount > 0 && mxu.stagedTransposed != (op.opcode == MxuPushT))
       fault("mixes plain and transposed pushes in mxu{}", op.queue);
     mxu.stagedTransposed = op.opcode == MxuPushT;
-    stage(mxu, value);
+    int64_t part = mxu.stagedCount % span;
+    copyAcross(value, mxu.staged + (mxu.stagedCount++ - part) * words, part);
   } else if (op.opcode == MxuLatch) {
     if (mxu.stagedCount == 0)
       fault("latches mxu{}, which has no staged weights", op.queue);
-    kernels.latch(mxu.weights, mxu.staged, std::exchange(mxu.stagedCount, 0), mxu.stagedTransposed,
-                  lanes);
+    if (mxu.stagedCount % span != 0)
+      fault("latches mxu{} before {} pushes have spanned it", op.queue, span);
+    kernels.latch(mxu.weights, mxu.staged, std::exchange(mxu.stagedCount, 0) / span,
+                  mxu.stagedTransposed, side);
   } else {
     if (mxu.weights.rows == 0)
       fault("multiplies in mxu{}, which has no live weights", op.queue);
-    Word *low = mxu.results.emplace_back(takeBuffer());
-    Word *high = op.opcode == MxuMul ? mxu.results.emplace_back(takeBuffer()) : nullptr;
-    kernels.multiply(mxu.weights, value, low, high, lanes);
+    multiply(mxu, value, op.opcode == MxuMul);
   }
+}
+
+void Datapath::multiply(Unit &mxu, const Word *value, bool bothHalves) {
+  if (span == 1) {
+    Word *low = mxu.results.emplace_back(takeBuffer());
+    Word *high = bothHalves ? mxu.results.emplace_back(takeBuffer()) : nullptr;
+    return kernels.multiply(mxu.weights, value, low, high, lanes);
+  }
+  copyAcross(value, mxu.operand, mxu.operandParts++);
+  if (mxu.operandParts < span)
+    return;
+  mxu.operandParts = 0;
+  Word *high = bothHalves ? wideResults + span * words : nullptr;
+  kernels.multiply(mxu.weights, mxu.operand, wideResults, high, side);
+  for (const Word *half : {wideResults, high})
+    for (int64_t part = 0; half && part < span; ++part) {
+      Word *result = mxu.results.emplace_back(takeBuffer());
+      for (int64_t row = 0; row < sublanes; ++row)
+        std::copy_n(half + row * side + part * lanes, lanes, result + row * lanes);
+    }
 }
 
 void Datapath::xluOp(const Op &op, const int64_t *scalars) {
   Unit &xlu = units[op.queue];
   const Word *value = registers[op.operands[1]];
   if (int64_t tiles = op.effects.transposedTiles) {
-    stage(xlu, value);
+    std::copy_n(value, words, xlu.staged + xlu.stagedCount++ * words);
     if (xlu.stagedCount * tiles * sublanes == lanes)
       transpose(xlu, op.opcode == XluTransposePacked);
     return;

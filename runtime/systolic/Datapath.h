@@ -27,6 +27,9 @@ private:
     int64_t stagedCount = 0;
     bool stagedTransposed = false;
     WeightTile weights;
+    /// The registers sent so far of an operand that is wider than one.
+    Word *operand = nullptr;
+    int64_t operandParts = 0;
   };
 
   void vectorOp(const Op &op, const int64_t *scalars);
@@ -34,7 +37,9 @@ private:
   void transferOp(const Op &op, const int64_t *scalars);
   void mxuOp(const Op &op);
   void xluOp(const Op &op, const int64_t *scalars);
-  void stage(Unit &unit, const Word *value);
+  void multiply(Unit &mxu, const Word *value, bool bothHalves);
+  /// Puts a register in its place among those that span an MXU.
+  void copyAcross(const Word *value, Word *wide, int64_t part) const;
   void transpose(Unit &unit, bool packed);
 
   /// Registers and queues hold pointers to buffers. A result goes to the buffer freed last, which
@@ -45,12 +50,13 @@ private:
   T *allocate(int64_t count);
 
   const SystolicChip &chip;
-  const int64_t lanes, words;
+  const int64_t lanes, words, side, span;
   const Kernels kernels = hostKernels();
   Vmem vmem;
   std::vector<std::unique_ptr<void, decltype(&std::free)>> allocations;
   std::vector<Word *> registers, freeBuffers;
   std::vector<Unit> units;
+  Word *wideResults;
 };
 
 } // namespace weft::emulator

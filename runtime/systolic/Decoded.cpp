@@ -45,7 +45,13 @@ struct Decoder {
         bundle.holds.push_back({static_cast<int32_t>(interlock), static_cast<int32_t>(cycles)});
     };
 
-    Op op{info.opcode, info.slot, info.effects, 0, static_cast<int32_t>(cost.latency), {}};
+    Op op{info.opcode,
+          info.slot,
+          info.effects,
+          0,
+          static_cast<uint8_t>(sendsPerGroup(chip, info.opcode)),
+          static_cast<int32_t>(cost.latency),
+          {}};
     for (size_t i = 0; i < info.operands.size(); ++i) {
       vliw::OperandKind kind = info.operands[i];
       vliw::Operand operand = instruction.operands[i];
@@ -81,9 +87,10 @@ struct Decoder {
 
 } // namespace
 
-DecodedCode::DecodedCode(const SystolicChip &chip, std::string_view bytes, Mode mode)
-    : code(vliw::decode(bytes)), bundles(code.size()),
-      interlocks(chip.scalarRegisters + chip.vectorRegisters + vliw::portCount(chip)) {
+DecodedCode::DecodedCode(const SystolicChip &chip, const Program &program, Mode mode)
+    : code(vliw::decode(program.code)), bundles(code.size()),
+      interlocks(chip.scalarRegisters + chip.vectorRegisters + vliw::portCount(chip)),
+      cmemStart(program.cmemBytes > 0 ? program.memoryBytes - program.cmemBytes : INT64_MAX) {
   Decoder decoder{
       chip, mode, {scalarConstants, chip.scalarRegisters}, {vectorConstants, chip.vectorRegisters}};
   for (size_t pc = 0; pc < code.size(); ++pc) {

@@ -1,6 +1,7 @@
 // The instruction stream, prepared once so that executing it needs no table look-ups.
 #pragma once
 
+#include "target/Executable.h"
 #include "target/systolic/Code.h"
 
 namespace weft::emulator {
@@ -12,6 +13,8 @@ struct Op {
   vliw::Effects effects;
   /// The result queue that it uses: the MXUs' come first, then the XLUs'.
   uint8_t queue;
+  /// As `vliw::sendsPerGroup`.
+  uint8_t sendsPerGroup;
   int32_t latency;
   std::array<uint32_t, vliw::maxOperands> operands;
 };
@@ -41,7 +44,7 @@ enum class Mode : uint8_t { Full, TimingOnly };
 
 struct DecodedCode {
   /// Throws a fault if `chip` cannot issue some bundle.
-  DecodedCode(const SystolicChip &chip, std::string_view bytes, Mode mode);
+  DecodedCode(const SystolicChip &chip, const Program &program, Mode mode);
 
   /// Such as "bundle 12 (matmul+3) from 'dot'".
   std::string describe(int64_t pc) const;
@@ -50,6 +53,8 @@ struct DecodedCode {
   std::vector<DecodedBundle> bundles;
   std::vector<int64_t> scalarConstants, vectorConstants;
   int64_t interlocks;
+  /// The address in the arena at which CMEM starts.
+  int64_t cmemStart;
 };
 
 } // namespace weft::emulator

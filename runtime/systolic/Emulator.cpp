@@ -122,6 +122,7 @@ private:
         trap(core, fmt::format("promised with dma.share that {} would move data, but {} cores did",
                                activity.fewestSharers, movers));
       cost.hbmBytes += activity.hbmBytes;
+      cost.cmemBytes += activity.cmemBytes;
       cost.mxuFlops += activity.mxuFlops;
     }
   }
@@ -149,7 +150,7 @@ class Emulator : public HostArenaDevice {
 public:
   Emulator(const Chip &chip, const Program &program, bool traces)
       : HostArenaDevice(program.memoryBytes), chip(chip), program(program),
-        code(*chip.systolic(), program.code, Mode::Full), traces(traces) {}
+        code(*chip.systolic(), program, Mode::Full), traces(traces) {}
 
   std::string describe() const override { return "the emulated " + chip.name; }
   RunStats run() override { return Run(chip, program, code, arena, traces).toEnd(); }
@@ -169,7 +170,7 @@ std::unique_ptr<Device> openEmulator(const Chip &chip, const Program &program, b
 }
 
 RunStats timeOnEmulator(const Chip &chip, const Program &program, bool traces) {
-  emulator::DecodedCode code(*chip.systolic(), program.code, emulator::Mode::TimingOnly);
+  emulator::DecodedCode code(*chip.systolic(), program, emulator::Mode::TimingOnly);
   return emulator::Run(chip, program, code, std::nullopt, traces).toEnd();
 }
 

@@ -14,10 +14,16 @@ Ledger::Ledger(const Program &program, const vliw::Code &code)
     if (!code[pc].instructions.empty() && code[pc].instructions.back().opcode == vliw::Opcode::Mark)
       markPcs.push_back(pc);
 
-  std::map<std::pair<std::string_view, int64_t>, int64_t> numbers;
-  for (const Launch &launch : program.launches)
+  std::map<std::tuple<std::string_view, int64_t, std::vector<bool>, std::vector<int64_t>>, int64_t>
+      numbers;
+  for (const Launch &launch : program.launches) {
+    std::vector<bool> inCmem;
+    for (int64_t buffer : launch.buffers)
+      inCmem.push_back(program.cmemBytes > 0 && buffer >= program.memoryBytes - program.cmemBytes);
     kinds.push_back(
-        numbers.try_emplace({launch.kernel, launch.grid}, numbers.size()).first->second);
+        numbers.try_emplace({launch.kernel, launch.grid, inCmem, launch.prefetches}, numbers.size())
+            .first->second);
+  }
   // The halt comes after the last launch.
   kinds.push_back(unique);
   kinds.front() = unique;

@@ -15,8 +15,8 @@ public:
   std::optional<std::string> mark(int64_t pc, const LaunchCost &cost, int64_t runs);
   std::optional<std::string> halt(const LaunchCost &cost);
 
-  /// Whether an earlier launch took just as long as the next will. Launches of a kernel differ only
-  /// in HBM addresses, which timing never reads, and each starts from an idle chip.
+  /// Whether an earlier launch took just as long as the next will. Each starts from an idle chip,
+  /// and timing reads nothing of an address but which memory it is in.
   bool knowsNextCost() const { return known.contains(kinds[next]); }
   LaunchCost nextCost() const { return known.at(kinds[next]); }
 

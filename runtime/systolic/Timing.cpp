@@ -2,17 +2,13 @@
 
 #include "target/Error.h"
 
-#include <cmath>
-
 namespace weft::emulator {
 
 using vliw::Opcode;
 
 Timing::Timing(const Chip &description, const DecodedCode &code)
     : chip(*description.systolic()), busyUntil(code.interlocks),
-      queues(chip.mxusPerCore + chip.xlusPerCore),
-      hbmBytesPerTick(description.hbmBytesPerSecond / description.clockHz / ticksPerCycle),
-      flagDoneAt(chip.dmaFlags), sharers(chip.cores) {}
+      queues(chip.mxusPerCore + chip.xlusPerCore), transfers(description, code.cmemStart) {}
 
 inline int64_t Timing::earliest(const Op &op, const int64_t *scalars, int64_t cycle) {
   if (op.slot == Slot::Pop) {
@@ -30,7 +26,7 @@ inline int64_t Timing::earliest(const Op &op, const int64_t *scalars, int64_t cy
     }
   }
   if (op.opcode == Opcode::DmaWait)
-    return std::max(cycle, flag(scalars[op.operands[0]]));
+    return std::max(cycle, transfers.doneAt(scalars[op.operands[0]]));
   return cycle;
 }
 
@@ -44,12 +40,10 @@ int64_t Timing::issueTimedOps(std::span<const Op> ops, const int64_t *scalars, i
       stores[storeCount++ % stores.size()] = {addressOf(op, scalars), cycle + op.latency};
     } else if (op.slot == Slot::Send) {
       send(op, cycle);
-    } else if (op.opcode == Opcode::DmaIn || op.opcode == Opcode::DmaOut) {
-      startTransfer(op, scalars, cycle);
     } else if (op.opcode == Opcode::DmaShare) {
-      sharers = scalars[op.operands[0]];
-      if (sharers < 1 || sharers > chip.cores)
-        fault("shares HBM among {} cores, but the chip has {}", sharers, chip.cores);
+      transfers.share(scalars[op.operands[0]]);
+    } else if (op.slot == Slot::Sync && op.opcode != Opcode::DmaWait) {
+      startTransfer(op, scalars, cycle);
     }
   }
   return cycle;
@@ -93,16 +87,19 @@ Cause Timing::causeOf(const Op &timedOp) const {
 
 void Timing::send(const Op &op, int64_t cycle) {
   Queue &queue = queues[op.queue];
-  if (queue.transposing > 0 && op.opcode != queue.transpose)
-    fault("interrupts a transpose in {}", nameOf(op.queue));
+  bool isMxu = op.queue < chip.mxusPerCore;
   int64_t results = op.effects.results;
-  if (op.effects.transposedTiles > 0) {
-    queue.transpose = op.opcode;
-    if (++queue.transposing * op.effects.transposedTiles * chip.sublanes == chip.lanes)
-      results = std::exchange(queue.transposing, 0);
+  if (isMxu && results == 0)
+    return;
+  if (int64_t parts = op.sendsPerGroup; parts > 1 || queue.partSends > 0) {
+    if (queue.partSends > 0 && op.opcode != queue.unfinished)
+      fault("interrupts a {} in {}", isMxu ? "multiply" : "transpose", nameOf(op.queue));
+    queue.unfinished = op.opcode;
+    if (++queue.partSends < parts)
+      return;
+    results = std::exchange(queue.partSends, 0) * std::max<int64_t>(results, 1);
   }
 
-  bool isMxu = op.queue < chip.mxusPerCore;
   int64_t depth = isMxu ? chip.mxuQueueDepth : chip.xluQueueDepth;
   if (queue.sent - queue.popped + results > depth)
     fault("overflows the queue of {}, which holds {} results", nameOf(op.queue), depth);
@@ -110,35 +107,20 @@ void Timing::send(const Op &op, int64_t cycle) {
   for (int64_t i = 0; i < results; ++i)
     queue.readyAt[queue.sent++ % Queue::capacity] = cycle + op.latency + i * spacing;
   if (isMxu)
-    activity.mxuFlops += 2 * results * chip.sublanes * chip.mxuSide * chip.mxuSide;
+    activity.mxuFlops += 2 * results * chip.sublanes * chip.lanes * chip.mxuSide;
 }
 
 void Timing::startTransfer(const Op &op, const int64_t *scalars, int64_t cycle) {
-  bool isIn = op.opcode == Opcode::DmaIn;
-  int64_t rows = scalars[op.operands[2]], bytes = scalars[op.operands[3]];
-  int64_t hbmPitch = scalars[op.operands[isIn ? 5 : 4]];
-  int64_t &doneAt = flag(scalars[op.operands[6]]);
-  if (rows < 0 || bytes < 0 || rows > INT32_MAX || bytes > chip.vmemBytesPerCore)
-    fault("starts a DMA of {} rows of {} bytes", rows, bytes);
-  if (rows == 0 || bytes == 0)
-    return;
-
-  int64_t charged = hbmPitch == bytes ? roundUp(rows * bytes, chip.dmaGranuleBytes)
-                                      : rows * roundUp(bytes, chip.dmaGranuleBytes);
-  const DmaPath &path = isIn ? chip.dmaIn : chip.dmaOut;
-  double efficiency = sharers == 1 ? path.efficiency
-                                   : std::min(path.efficiency, chip.dmaSharedEfficiency / sharers);
-  lastTransferEndTick = std::max(lastTransferEndTick, (cycle + path.latency) * ticksPerCycle) +
-                        std::llround(charged / (efficiency * hbmBytesPerTick));
-  doneAt = transfersEndAt();
-  activity.hbmBytes += charged;
-  activity.fewestSharers = std::min(activity.fewestSharers, sharers);
-}
-
-int64_t &Timing::flag(int64_t number) {
-  if (number < 0 || number >= chip.dmaFlags)
-    fault("names DMA flag {}, but the chip has {}", number, chip.dmaFlags);
-  return flagDoneAt[number];
+  auto value = [&](int i) { return scalars[op.operands[i]]; };
+  Transfers::Charge charge =
+      op.opcode == Opcode::DmaCopy ? transfers.copy(value(0), value(1), value(2), value(3), cycle)
+      : op.opcode == Opcode::DmaIn
+          ? transfers.start(true, {value(1), value(2), value(3), value(5)}, value(6), cycle)
+          : transfers.start(false, {value(0), value(2), value(3), value(4)}, value(6), cycle);
+  activity.hbmBytes += charge.hbmBytes;
+  activity.cmemBytes += charge.cmemBytes;
+  if (charge.hbmBytes > 0)
+    activity.fewestSharers = std::min(activity.fewestSharers, transfers.sharers());
 }
 
 int64_t Timing::idleAt() const {
@@ -148,9 +130,9 @@ int64_t Timing::idleAt() const {
 
 void Timing::endLaunch() {
   for (size_t i = 0; i < queues.size(); ++i)
-    if (queues[i].sent != queues[i].popped || queues[i].transposing > 0)
+    if (queues[i].sent != queues[i].popped || queues[i].partSends > 0)
       fault("leaves results in {}", nameOf(i));
-  sharers = chip.cores;
+  transfers.share(chip.cores);
 }
 
 std::string Timing::nameOf(int64_t queue) const {

@@ -3,6 +3,7 @@
 
 #include "runtime/Device.h"
 #include "runtime/systolic/Decoded.h"
+#include "runtime/systolic/Transfers.h"
 
 #include <algorithm>
 #include <utility>
@@ -35,7 +36,7 @@ public:
   Wait longestWait(const DecodedBundle &bundle, const int64_t *scalars);
 
   int64_t nextCycle() const { return now; }
-  int64_t transfersEndAt() const { return ceilDiv(lastTransferEndTick, ticksPerCycle); }
+  int64_t transfersEndAt() const { return transfers.endAt(); }
 
   void takeBranch(const Op &op) { now += op.latency - 1; }
 
@@ -45,7 +46,7 @@ public:
 
   /// What a core did between two barriers.
   struct Activity {
-    int64_t hbmBytes = 0, mxuFlops = 0;
+    int64_t hbmBytes = 0, cmemBytes = 0, mxuFlops = 0;
     /// The fewest cores that any of its transfers shared HBM with, itself included.
     int64_t fewestSharers = INT64_MAX;
   };
@@ -59,9 +60,9 @@ private:
     static constexpr int64_t capacity = 256;
     std::array<int64_t, capacity> readyAt;
     uint64_t sent = 0, popped = 0;
-    /// The sends so far of an unfinished transpose, and its opcode.
-    int64_t transposing = 0;
-    vliw::Opcode transpose;
+    /// The sends so far of an unfinished transpose or wide multiply, and its opcode.
+    int64_t partSends = 0;
+    vliw::Opcode unfinished;
   };
 
   struct Store {
@@ -74,7 +75,6 @@ private:
   void startTransfer(const Op &op, const int64_t *scalars, int64_t cycle);
   Cause causeOf(int32_t interlock) const;
   Cause causeOf(const Op &timedOp) const;
-  int64_t &flag(int64_t number);
   std::string nameOf(int64_t queue) const;
 
   const SystolicChip &chip;
@@ -86,13 +86,7 @@ private:
   std::array<Store, 64> stores;
   uint64_t storeCount = 0;
 
-  /// Transfers are timed in whole ticks, so that a launch takes as long whenever it starts.
-  static constexpr int64_t ticksPerCycle = 1024;
-  double hbmBytesPerTick;
-  int64_t lastTransferEndTick = 0;
-  std::vector<int64_t> flagDoneAt;
-  int64_t sharers;
-
+  Transfers transfers;
   Activity activity;
 };
 

@@ -147,6 +147,12 @@ void Vmem::copyOut(const Rows &to, const Rows &from, int64_t flag) {
   hbmWrites.add(to, flag);
 }
 
+void Vmem::copyWithinArena(const Rows &to, const Rows &from, int64_t flag) {
+  std::byte *destination = reachHbm(to, "writes");
+  copyRows(destination, to.pitch, reachHbm(from, "reads"), from);
+  hbmWrites.add(to, flag);
+}
+
 void Vmem::wait(int64_t flag) {
   incoming.release(flag);
   outgoing.release(flag);
@@ -154,10 +160,10 @@ void Vmem::wait(int64_t flag) {
 }
 
 void Vmem::requireNoTransfers() const {
-  if (incoming.count + outgoing.count == 0)
+  if (incoming.count + hbmWrites.count == 0)
     return;
   for (size_t flag = 0; flag < incoming.byFlag.size(); ++flag)
-    if (!incoming.byFlag[flag].empty() || !outgoing.byFlag[flag].empty())
+    if (!incoming.byFlag[flag].empty() || !hbmWrites.byFlag[flag].empty())
       fault("leaves an unfinished DMA on flag {}; a dma.wait is missing", flag);
 }
 

@@ -1,6 +1,8 @@
 // A core's vector memory, and the transfers that are in flight to and from it.
 #pragma once
 
+#include "runtime/systolic/Transfers.h"
+
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
@@ -10,11 +12,6 @@
 #include <vector>
 
 namespace weft::emulator {
-
-/// `count` runs of `bytes` bytes, whose starts are `pitch` apart.
-struct Rows {
-  int64_t address, count, bytes, pitch;
-};
 
 /// A transfer copies at once, and then owns its VMEM bytes, and the HBM bytes that it writes, until
 /// its wait. So a missing wait traps however long the program takes to reach them.
@@ -28,6 +25,7 @@ public:
 
   void copyIn(const Rows &to, const Rows &from, int64_t flag);
   void copyOut(const Rows &to, const Rows &from, int64_t flag);
+  void copyWithinArena(const Rows &to, const Rows &from, int64_t flag);
   void wait(int64_t flag);
   void requireNoTransfers() const;
 

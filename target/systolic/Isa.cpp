@@ -20,6 +20,7 @@ constexpr OperandKind branch[] = {ScalarIn, ScalarIn, Label};
 constexpr OperandKind loopBranch[] = {ScalarIn, Label};
 constexpr OperandKind transfer[] = {ScalarIn, ScalarIn, ScalarIn, ScalarIn,
                                     ScalarIn, ScalarIn, ScalarIn};
+constexpr OperandKind copy[] = {ScalarIn, ScalarIn, ScalarIn, ScalarIn};
 constexpr OperandKind vectorLoad[] = {VectorOut, ScalarIn, Immediate, ScalarIn};
 constexpr OperandKind vectorStore[] = {VectorIn, ScalarIn, Immediate, ScalarIn};
 constexpr OperandKind splat[] = {VectorOut, ScalarIn};

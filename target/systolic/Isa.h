@@ -85,6 +85,16 @@ struct IssueCost {
 
 /// `unit` is the MXU or XLU that the instruction names, or 0.
 IssueCost issueCost(const SystolicChip &chip, Opcode opcode, int64_t unit);
+
+/// How many such sends make one transpose, or one multiply on an MXU wider than a register. The
+/// last queues the results of all.
+inline int64_t sendsPerGroup(const SystolicChip &chip, Opcode opcode) {
+  const OpInfo &info = infoOf(opcode);
+  if (info.effects.transposedTiles > 0)
+    return chip.lanes / (info.effects.transposedTiles * chip.sublanes);
+  return info.timing == TimingClass::MxuMultiply ? chip.mxuSpan() : 1;
+}
+
 int64_t portCount(const SystolicChip &chip);
 
 } // namespace weft::vliw

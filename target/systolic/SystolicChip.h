@@ -79,10 +79,16 @@ struct DmaPath {
   double efficiency = 0;
 };
 
+/// One direction of transfer between CMEM and VMEM. Each core has its own.
+struct CmemPath {
+  int64_t latency = 0;
+  double bytesPerCycle = 0;
+};
+
 struct SystolicChip {
   int64_t cores = 0;
   int64_t mxusPerCore = 0;
-  /// Always equal to `lanes`.
+  /// A multiple of `lanes`.
   int64_t mxuSide = 0;
   /// A vector register holds sublanes x lanes 32-bit words. This is also the memory tile.
   int64_t sublanes = 0, lanes = 0;
@@ -101,9 +107,15 @@ struct SystolicChip {
   /// The part of HBM's bandwidth that several cores reach between them.
   double dmaSharedEfficiency = 0;
 
+  /// The memory on the chip that all cores share, if there is any.
+  int64_t cmemBytes = 0;
+  CmemPath cmemIn, cmemOut;
+
   std::array<int64_t, slotNames.size()> slotCounts{};
   std::array<ClassTiming, timingClassNames.size()> timings{};
 
+  /// The registers that lie side by side across an MXU.
+  int64_t mxuSpan() const { return mxuSide / lanes; }
   int64_t slots(Slot slot) const { return slotCounts[static_cast<int>(slot)]; }
   const ClassTiming &timing(TimingClass which) const { return timings[static_cast<int>(which)]; }
 };

@@ -62,7 +62,7 @@ TEST(Chip, RefusesNonsense) {
       {"systolic", "flags = 256", "", "the key 'dma.flags' is missing"},
       {"systolic", "sublanes = 8", "sublanes = 4", "'core.sublanes' must be 8"},
       {"systolic", "lanes = 128", "lanes = 96", "'core.lanes' must be a power of two"},
-      {"systolic", "side = 128", "side = 256", "'mxu.side' must be 128 like 'core.lanes'"},
+      {"systolic", "side = 128", "side = 32", "'mxu.side' must be a multiple of 'core.lanes'"},
       {"systolic", "width = 1", "wide = 1", "unknown key 'timing.float_add.wide'"},
       {"cuda", "sm_90a", "sm_70", "'arch' must be one of sm_"},
       {"cuda", "= 227", "= 300", "must be a whole number from 48 to 228"}};
