@@ -175,7 +175,7 @@ RunStats timeOnEmulator(const Chip &chip, const Program &program, bool traces) {
 }
 
 Timeline outlineOnEmulator(const Chip &chip, const Program &program, size_t parts) {
-  emulator::DecodedCode code(*chip.systolic(), program.code, emulator::Mode::TimingOnly);
+  emulator::DecodedCode code(*chip.systolic(), program, emulator::Mode::TimingOnly);
   return emulator::Run(chip, program, code, std::nullopt, /*traces=*/true).outline(parts);
 }
 
