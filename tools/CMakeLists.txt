@@ -9,6 +9,11 @@ target_link_libraries(WeftCommandLine PUBLIC WeftRuntime PRIVATE CLI11::CLI11)
 add_executable(weft-run weft-run.cpp)
 target_link_libraries(weft-run PRIVATE WeftCommandLine)
 
+find_package(nlohmann_json REQUIRED)
+add_executable(weft-ptx weft-ptx.cpp)
+target_compile_options(weft-ptx PRIVATE -O0)
+target_link_libraries(weft-ptx PRIVATE WeftRuntime nlohmann_json::nlohmann_json)
+
 if(NOT WEFT_RUNTIME_ONLY)
   add_executable(weft weft.cpp)
   weft_use_mlir(weft)

@@ -17,7 +17,7 @@ public:
       : HostArenaDevice(program.memoryBytes), program(program), interpreter(program.code),
         reason(std::move(reason)) {
     for (const Launch &launch : program.launches)
-      interpreter.check(launch, chip.cuda()->sharedBytesPerBlock);
+      interpreter.check(launch, chip.cuda()->sharedBytesPerBlock, program.memoryBytes);
   }
 
   std::string describe() const override { return fmt::format("the PTX interpreter ({})", reason); }

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace weft::ptx {
 namespace {
@@ -21,6 +22,7 @@ Space spaceOf(uint64_t address) {
 
 void Block::bind(const Grid &launched) {
   currentGrid = &launched;
+  counters = launched.counts ? std::optional(KernelCounters{}) : std::nullopt;
   warps.resize(ceilDiv(launched.threads, warpSize));
   size_t linesPerWarp = kernel().registerBytes / sizeof(CacheLine) + 1;
   registers.resize(std::max(registers.size(), warps.size() * linesPerWarp));
@@ -34,39 +36,128 @@ void Block::run(int64_t index) {
   blockIndex = index;
   std::ranges::fill(shared, std::byte{poisonByte});
   std::ranges::fill(local, std::byte{poisonByte});
+  history.reset(std::ssize(shared));
+  barriers.reset(warps);
+  mbarriers.reset();
+  bulkLoads.clear();
+  spareRegisters = 0;
   for (Warp &warp : warps)
     warp.restart();
-  do {
-    // Odd blocks run their warps backwards, so that a race shows whichever warp should be first.
-    for (size_t turn = 0; turn < warps.size(); ++turn)
-      warps[index % 2 ? warps.size() - 1 - turn : turn].run();
-  } while (releaseBarriers());
-
-  for (const Warp &warp : warps)
-    if (warp.barrier)
-      warp.trap(*warp.barrier->op, 0,
-                fmt::format("deadlock: the threads that barrier {} waits for never arrive",
-                            warp.barrier->number));
+  while (runWarps() || landAwaitedLoad()) {
+  }
+  finish();
 }
 
-bool Block::releaseBarriers() {
-  int64_t liveWarps = warps.size() - std::ranges::count_if(warps, &Warp::finished);
-  for (const Warp &warp : warps) {
-    if (!warp.barrier)
+bool Block::runWarps() {
+  bool progressed = false;
+  for (size_t turn = 0; turn < warps.size(); ++turn) {
+    // Odd blocks run their warps backwards, so that a kernel cannot count on which is first.
+    Warp &warp = warps[blockIndex % 2 ? warps.size() - 1 - turn : turn];
+    if (warp.finished() || warp.held)
       continue;
-    Warp::Barrier barrier = *warp.barrier;
-    auto waitsHere = [&](const Warp &other) {
-      return other.barrier && other.barrier->number == barrier.number;
-    };
-    int64_t expected = barrier.threads ? ceilDiv(barrier.threads, warpSize) : liveWarps;
-    if (std::ranges::count_if(warps, waitsHere) < expected)
-      continue;
-    for (Warp &other : warps)
-      if (waitsHere(other) && expected-- > 0)
-        other.barrier.reset();
-    return true;
+    progressed |= warp.run();
+    if (warp.finished())
+      barriers.noteExit();
   }
-  return false;
+  return progressed;
+}
+
+bool Block::landAwaitedLoad() {
+  auto load =
+      std::ranges::find_if(bulkLoads, [](const BulkCopy &copy) { return copy.mbarrier->awaited; });
+  if (load == bulkLoads.end())
+    return false;
+  load->land();
+  bulkLoads.erase(load);
+  return true;
+}
+
+void Block::finish() {
+  if (auto stuck = std::ranges::find(warps, false, &Warp::finished); stuck != warps.end()) {
+    std::string others;
+    int line = stuck->stalledAt().line;
+    for (const Warp &warp : warps)
+      if (!warp.finished() && std::exchange(line, warp.stalledAt().line) != warp.stalledAt().line)
+        others += fmt::format("; for warp {} at line {}, {}", warp.index, line, warp.obstacle());
+    stuck->trap(stuck->stalledAt(), 0, fmt::format("deadlock: {}{}", stuck->obstacle(), others));
+  }
+  // The next block gets this shared memory.
+  auto trapUnfinished = [](const BulkCopy &copy) {
+    copy.warp->trap(*copy.op, copy.lane, "the block exits while this copy may use shared memory");
+  };
+  std::ranges::for_each(bulkLoads, trapUnfinished);
+  for (const Warp &warp : warps) {
+    for (const auto &store : warp.bulkStores.pending) {
+      if (store.copy.staged.empty())
+        trapUnfinished(store.copy);
+      store.copy.writeGlobal();
+    }
+    if (counters)
+      counters->instructions += warp.instructions;
+  }
+}
+
+const TensorMap *Block::tensorMapAt(uint64_t address) const {
+  const std::vector<uint64_t> &offsets = kernel().tensorMapOffsets;
+  auto found = std::ranges::find(offsets, address - windowOf(Space::Param));
+  return found == offsets.end() ? nullptr : &grid().tensorMaps[found - offsets.begin()];
+}
+
+std::span<Warp> Block::warpgroupOf(const Warp &warp, const Op &op) {
+  size_t first = warp.index - warp.index % warpsPerGroup;
+  if (first + warpsPerGroup > warps.size())
+    warp.trap(op, 0, "this warp is not part of a whole warpgroup");
+  return std::span(warps).subspan(first, warpsPerGroup);
+}
+
+void Block::forEachShared(const Warp &warp, const Op &op, Use use, Mask mask,
+                          const Lanes<std::byte *> &places, bool together, auto visit) {
+  if (op.space != Space::Shared && op.space != Space::Generic)
+    return;
+  Accessor by(warp, op, use, allLanes);
+  forEachLane(mask, [&](int lane) {
+    by.lane = together ? 0 : Mask{1} << lane;
+    if (isShared(places[lane]))
+      visit(by, lane, sharedOffset(places[lane]));
+    else if (together)
+      warp.trap(op, lane, "a matrix must lie in shared memory");
+  });
+}
+
+void Block::noteLoads(const Warp &warp, const Op &op, Mask mask, const Lanes<std::byte *> &places,
+                      int bytes, bool together) {
+  forEachShared(warp, op, Use::Load, mask, places, together,
+                [&](const Accessor &by, int, uint32_t offset) { history.read(by, offset, bytes); });
+  if (counters)
+    count(counters->loaded, op, mask, places, bytes);
+}
+
+void Block::noteStores(const Warp &warp, const Op &op, Mask mask, const Lanes<std::byte *> &places,
+                       int bytes, Mask unchanged, bool together) {
+  forEachShared(warp, op, Use::Store, mask, places, together,
+                [&](const Accessor &by, int lane, uint32_t offset) {
+                  history.write(by, offset, bytes, unchanged >> lane & 1);
+                });
+  if (counters)
+    count(counters->stored, op, mask, places, bytes);
+}
+
+void Block::count(GlobalTraffic &traffic, const Op &op, Mask mask, const Lanes<std::byte *> &places,
+                  int bytes) {
+  Mask inShared = 0, inArena = 0;
+  Lanes<int64_t> offsets;
+  forEachLane(mask, [&](int lane) {
+    const std::byte *place = places[lane];
+    inShared |= Mask{isShared(place)} << lane;
+    inArena |= Mask{arenaOffset(place) < grid().arena.size()} << lane;
+    offsets[lane] = isShared(place) ? sharedOffset(place) : arenaOffset(place);
+  });
+  Lanes<uint32_t> sizes;
+  sizes.fill(bytes);
+  if (inArena)
+    countSectors(traffic, inArena, offsets, sizes);
+  if (inShared)
+    countBankConflicts(*counters, op, inShared, offsets, bytes);
 }
 
 Region Block::regionOf(Space space, uint64_t address, int thread) {
@@ -91,6 +182,13 @@ Region Block::regionOf(Space space, uint64_t address, int thread) {
     return {"the parameters", 0, grid().parameters};
   }
   return {};
+}
+
+std::byte *Access::inShared(int lane, uint64_t address, int bytes, int alignment) {
+  std::byte *place = at(lane, address, bytes, alignment);
+  if (!warp.block->isShared(place))
+    warp.trap(op, lane, fmt::format("this {} is not in shared memory", verb));
+  return place;
 }
 
 std::byte *Access::lookUp(int lane, uint64_t address, int bytes, int alignment) {

@@ -21,7 +21,10 @@ const InstructionTable &instructionTable() {
     addConversionInstructions(all);
     addMemoryInstructions(all);
     addControlInstructions(all);
+    addSynchronisationInstructions(all);
+    addCopyInstructions(all);
     addMatrixInstructions(all);
+    addWarpgroupInstructions(all);
     return all;
   }();
   return table;
@@ -51,23 +54,52 @@ uint64_t append(int64_t &size, const Variable &variable) {
   return offset;
 }
 
+/// ptxas gives a kernel that uses setmaxnreg as many registers as its directives allow.
+std::optional<int64_t> registerLimit(const Entry &entry) {
+  constexpr int64_t perMultiprocessor = 65536, perThread = 256, granule = 8;
+  std::optional<int64_t> threads = entry.requiredThreads ? entry.requiredThreads : entry.maxThreads;
+  if (entry.maxRegisters || !threads || !entry.minBlocks)
+    return entry.maxRegisters;
+  return std::min(perMultiprocessor / (*threads * *entry.minBlocks), perThread) / granule * granule;
+}
+
+/// Marks the ops between each backward branch and its target.
+void markLoops(std::span<Op> ops) {
+  int64_t earliestTarget = std::ssize(ops);
+  for (int64_t index = earliestTarget; index-- > 0;) {
+    if (ops[index].flow == Flow::Branch)
+      earliestTarget = std::min(earliestTarget, ops[index].immediate);
+    ops[index].inLoop = earliestTarget <= index;
+  }
+}
+
 } // namespace
 
-Kernel Decoder::decode() && {
-  kernel = {std::string(entry.name), std::ssize(entry.parameters), entry.maxThreads,
-            entry.requiredThreads};
-  int64_t parameterBytes = 0;
+void Decoder::placeParameters() {
+  constexpr int64_t tensorMapBytes = 128, tensorMapAlignment = 64;
+  int64_t bytes = 0;
   for (const Variable &parameter : entry.parameters) {
-    if (parameter.bytes != sizeof(uint64_t))
-      fault("kernel {}: parameter {} is not a 64-bit pointer", entry.name, parameter.name);
-    addresses[&parameter] = append(parameterBytes, parameter);
+    addresses[&parameter] = append(bytes, parameter);
+    if (parameter.bytes == tensorMapBytes && parameter.alignment >= tensorMapAlignment)
+      kernel.tensorMapOffsets.push_back(addresses[&parameter]);
+    else if (parameter.bytes == sizeof(uint64_t) && kernel.tensorMapOffsets.empty())
+      ++kernel.pointers;
+    else
+      fault("kernel {}: parameter {} is not a 64-bit pointer, or a tensor map after the pointers",
+            entry.name, parameter.name);
   }
+}
+
+Kernel Decoder::decode() && {
+  kernel = {std::string(entry.name), entry.maxThreads, entry.requiredThreads, registerLimit(entry)};
+  placeParameters();
 
   std::vector<size_t> firstOps;
   for (const Instruction &next : entry.instructions) {
     instruction = &next;
     firstOps.push_back(kernel.ops.size());
     decodeInstruction();
+    kernel.ops[firstOps.back()].startsInstruction = true;
   }
   firstOps.push_back(kernel.ops.size());
   kernel.ops.push_back({.flow = Flow::Exit});
@@ -75,6 +107,7 @@ Kernel Decoder::decode() && {
   for (Op &op : kernel.ops)
     if (op.flow == Flow::Branch)
       op.immediate = firstOps[op.immediate];
+  markLoops(kernel.ops);
   kernel.staticSharedBytes = roundUp(kernel.staticSharedBytes, dynamicSharedAlignment);
   for (size_t use : dynamicSharedUses)
     kernel.constants[use].bits = kernel.staticSharedBytes;
@@ -330,6 +363,11 @@ Reg Decoder::constant(uint64_t bits, bool wide) {
     kernel.constants.push_back({known->second, wide, bits});
   }
   return known->second;
+}
+
+Reg Decoder::pin(Reg reg) {
+  registers[reg].pinned = true;
+  return reg;
 }
 
 Reg Decoder::carry() {

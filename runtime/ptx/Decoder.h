@@ -67,6 +67,8 @@ public:
   Reg constant(uint64_t bits, bool wide = false);
   Reg scratch(bool wide);
   bool isWide(Reg reg) const { return registers[reg].wide; }
+  /// Keeps a register's slot for it alone, and returns it.
+  Reg pin(Reg reg);
   /// The flag that add.cc writes and addc reads.
   Reg carry();
 
@@ -87,6 +89,7 @@ private:
     Type type;
   };
 
+  void placeParameters();
   void decodeInstruction();
   Reg newRegister(VirtualRegister description);
   const NamedRegister *lookUpRegister(std::string_view name);

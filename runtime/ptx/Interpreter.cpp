@@ -1,5 +1,6 @@
 #include "runtime/ptx/Interpreter.h"
 
+#include "runtime/TensorMaps.h"
 #include "runtime/ptx/Decoder.h"
 #include "target/Error.h"
 
@@ -24,7 +25,8 @@ Interpreter::Interpreter(std::string_view text)
   variables = std::move(placed.bytes);
 }
 
-void Interpreter::check(const Launch &launch, int64_t sharedBytesPerBlock) const {
+void Interpreter::check(const Launch &launch, int64_t sharedBytesPerBlock,
+                        int64_t arenaBytes) const {
   auto found = kernels.find(launch.kernel);
   if (found == kernels.end())
     fault("kernel {}: the PTX has no such entry", launch.kernel);
@@ -34,7 +36,10 @@ void Interpreter::check(const Launch &launch, int64_t sharedBytesPerBlock) const
       fault("kernel {}: launched with {} {}, outside the range from {} to {}", kernel.name, value,
             what, least, most);
   };
-  require("buffers", std::ssize(launch.buffers), kernel.parameters, kernel.parameters);
+  require("buffers", std::ssize(launch.buffers), kernel.pointers, kernel.pointers);
+  int64_t tensorMaps = std::ssize(kernel.tensorMapOffsets);
+  require("tensor maps", std::ssize(launch.tensorMaps), tensorMaps, tensorMaps);
+  checkTensorMaps(launch, arenaBytes);
   require("blocks", launch.grid, 1, maxGridBlocks);
   int64_t mostThreads = kernel.requiredThreads.value_or(kernel.maxThreads.value_or(INT32_MAX));
   require("threads", launch.threads, kernel.requiredThreads.value_or(1),
@@ -45,7 +50,7 @@ void Interpreter::check(const Launch &launch, int64_t sharedBytesPerBlock) const
           sharedBytesPerBlock - kernel.staticSharedBytes);
 }
 
-void Interpreter::run(const Launch &launch, std::span<std::byte> arena) {
+void Interpreter::run(const Launch &launch, std::span<std::byte> arena, KernelCounters *counters) {
   std::vector<uint64_t> pointers;
   for (int64_t offset : launch.buffers)
     pointers.push_back(arenaAddress + offset);
@@ -55,10 +60,12 @@ void Interpreter::run(const Launch &launch, std::span<std::byte> arena) {
             .dynamicSharedBytes = launch.sharedBytes,
             .arena = arena,
             .variables = variables,
-            .parameters = std::as_writable_bytes(std::span(pointers))};
+            .parameters = std::as_writable_bytes(std::span(pointers)),
+            .tensorMaps = launch.tensorMaps,
+            .counts = counters != nullptr};
 
   std::atomic<int64_t> nextBlock = 0;
-  std::mutex failuresMutex;
+  std::mutex resultsMutex;
   std::map<int64_t, std::exception_ptr> failures;
   auto work = [&](Block &block) {
     int64_t index = -1;
@@ -66,9 +73,13 @@ void Interpreter::run(const Launch &launch, std::span<std::byte> arena) {
       block.bind(grid);
       while ((index = nextBlock++) < grid.blocks)
         block.run(index);
+      if (counters) {
+        std::lock_guard lock(resultsMutex);
+        counters->add(*block.counters);
+      }
     } catch (...) {
       nextBlock = grid.blocks;
-      std::lock_guard lock(failuresMutex);
+      std::lock_guard lock(resultsMutex);
       failures[index] = std::current_exception();
     }
   };
@@ -80,6 +91,8 @@ void Interpreter::run(const Launch &launch, std::span<std::byte> arena) {
   }
   if (!failures.empty())
     std::rethrow_exception(failures.begin()->second);
+  if (counters)
+    ++counters->launches;
 }
 
 } // namespace weft::ptx

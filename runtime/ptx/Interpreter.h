@@ -12,10 +12,11 @@ public:
   explicit Interpreter(std::string_view text);
 
   /// Throws a fault if the kernel is missing, or if a GPU would reject the launch.
-  void check(const Launch &launch, int64_t sharedBytesPerBlock) const;
+  void check(const Launch &launch, int64_t sharedBytesPerBlock, int64_t arenaBytes) const;
 
   /// Runs a checked launch. If blocks trap, the fault is that of the lowest one.
-  void run(const Launch &launch, std::span<std::byte> arena);
+  /// Counting slows it, so it is done only if there are `counters` to add to.
+  void run(const Launch &launch, std::span<std::byte> arena, KernelCounters *counters = nullptr);
 
 private:
   std::map<std::string, Kernel> kernels;

@@ -3,6 +3,8 @@
 
 #include "runtime/ptx/Syntax.h"
 
+#include <array>
+#include <bit>
 #include <string>
 
 namespace weft::ptx {
@@ -15,6 +17,16 @@ constexpr int warpSize = 32;
 /// One bit for each lane.
 using Mask = uint32_t;
 constexpr Mask allLanes = ~Mask{0};
+
+/// One register's contents.
+template <typename T>
+using Lanes = std::array<T, warpSize>;
+
+template <typename Visit>
+void forEachLane(Mask mask, Visit visit) {
+  for (; mask; mask &= mask - 1)
+    visit(std::countr_zero(mask));
+}
 
 /// A register holds a uint32_t for each lane, or a uint64_t if it is wide. Predicates are 0 or 1;
 /// the bits above a narrower value are unspecified. While a kernel is decoded this is an index;
@@ -34,13 +46,15 @@ enum class Flow : uint8_t {
   AwaitLanes,
   /// The same, but lanes that have exited are excused.
   AwaitLiveLanes,
-  /// The operands are the barrier's number and its thread count, 0 for the whole block.
-  Barrier,
+  /// Lets other lanes and warps run until the op is `ready`.
+  Wait,
 };
 
 struct Op {
   /// Null unless the flow is Next.
   Handler run = nullptr;
+  /// Sets Warp::obstacle if it returns false.
+  bool (*ready)(Warp &, const Op &, Mask) = nullptr;
   /// Results first.
   std::vector<Reg> operands;
   uint8_t results = 0;
@@ -48,6 +62,7 @@ struct Op {
   Space space = Space::Generic;
   /// Runs only in the lanes of Warp::guard.
   bool guarded = false;
+  bool startsInstruction = false, inLoop = false;
   int line = 0;
   int64_t immediate = 0;
 };
@@ -60,8 +75,12 @@ struct Constant {
 
 struct Kernel {
   std::string name;
-  int64_t parameters = 0;
   std::optional<int64_t> maxThreads, requiredThreads;
+  /// What each thread starts with, if the kernel's directives fix that.
+  std::optional<int64_t> registerLimit;
+  /// Pointers come first among the parameters, and tensor maps after them.
+  int64_t pointers = 0;
+  std::vector<uint64_t> tensorMapOffsets;
   std::vector<Op> ops;
   /// Literals live in registers, so that every op has one form.
   std::vector<Constant> constants;

@@ -174,8 +174,10 @@ private:
       entry.maxThreads = threadCount();
     else if (accept(".reqntid"))
       entry.requiredThreads = threadCount();
-    else if (accept(".minnctapersm") || accept(".maxnreg"))
-      count();
+    else if (accept(".minnctapersm"))
+      entry.minBlocks = count();
+    else if (accept(".maxnreg"))
+      entry.maxRegisters = count();
     else if (!skipAnnotation())
       expect("{");
   }
@@ -233,17 +235,21 @@ private:
     }
   }
 
+  Operand list(Operand::Kind kind, std::string_view closer) {
+    Operand result{.kind = kind};
+    do // A tensor map's address has coordinates after it.
+      result.elements.push_back(kind == Operand::Address && accept("{") ? list(Operand::Vector, "}")
+                                                                        : scalar());
+    while (accept(","));
+    expect(closer);
+    return result;
+  }
+
   Operand operand() {
-    for (auto [opener, closer, kind] :
-         {std::tuple("{", "}", Operand::Vector), std::tuple("[", "]", Operand::Address)})
-      if (accept(opener)) {
-        Operand list{.kind = kind};
-        do
-          list.elements.push_back(scalar());
-        while (accept(","));
-        expect(closer);
-        return list;
-      }
+    if (accept("{"))
+      return list(Operand::Vector, "}");
+    if (accept("["))
+      return list(Operand::Address, "]");
     Operand first = scalar();
     if (accept("|"))
       return {.kind = Operand::Pair, .elements = {first, scalar()}};

@@ -33,7 +33,7 @@ std::vector<Lifetime> findLifetimes(const Kernel &kernel,
       Lifetime &lifetime = lifetimes[reg];
       bool overwrites = position < op.results && (!op.guarded || registers[reg].scratch);
       if (!lifetime.used)
-        lifetime = {.used = true, .brief = overwrites, .first = index};
+        lifetime = {.used = true, .brief = overwrites && !registers[reg].pinned, .first = index};
       lifetime.brief &= lifetime.first >= lastTarget;
       lifetime.last = index;
     }

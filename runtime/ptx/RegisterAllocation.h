@@ -11,6 +11,8 @@ struct VirtualRegister {
   bool wide = false;
   /// Passes a value between the ops of one instruction.
   bool scratch = false;
+  /// An asynchronous op still reads it after its last use in the text.
+  bool pinned = false;
 };
 
 /// Turns the kernel's register indices into offsets. PTX names thousands of registers, most of

@@ -5,10 +5,15 @@
 namespace weft::ptx {
 
 std::optional<Space> parseSpace(std::string_view name) {
-  static const std::map<std::string_view, Space> spaces = {
-      {"global", Space::Global},      {"const", Space::Const}, {"shared", Space::Shared},
-      {"shared::cta", Space::Shared}, {"local", Space::Local}, {"param", Space::Param},
-      {"param::entry", Space::Param}};
+  static const std::map<std::string_view, Space> spaces = {{"global", Space::Global},
+                                                           {"const", Space::Const},
+                                                           {"shared", Space::Shared},
+                                                           {"shared::cta", Space::Shared},
+                                                           {"local", Space::Local},
+                                                           {"param", Space::Param},
+                                                           {"param::entry", Space::Param},
+                                                           // Each block is a cluster of its own.
+                                                           {"shared::cluster", Space::Shared}};
   auto found = spaces.find(name);
   return found == spaces.end() ? std::nullopt : std::optional(found->second);
 }

@@ -94,6 +94,8 @@ struct Entry {
   std::vector<Variable> parameters;
   /// From .maxntid and .reqntid.
   std::optional<int64_t> maxThreads, requiredThreads;
+  /// From .minnctapersm and .maxnreg.
+  std::optional<int64_t> minBlocks, maxRegisters;
   std::vector<Scope> scopes;
   std::vector<Instruction> instructions;
 };

@@ -26,6 +26,7 @@ void blend(Lanes<T> &__restrict into, const Lanes<T> &__restrict values, Mask ma
 void Warp::bind(Block &owner, int first, std::byte *registerFile) {
   block = &owner;
   firstThread = first;
+  index = first / warpSize;
   registers = registerFile;
   for (const Constant &constant : block->kernel().constants) {
     if (constant.wide)
@@ -39,8 +40,20 @@ void Warp::restart() {
   std::memset(registers, poisonByte, block->kernel().lastingRegisterBytes);
   live = allLanes >> std::max<int64_t>(firstThread + warpSize - block->grid().threads, 0);
   paths = {{block->kernel().ops.data(), live}};
-  barrier.reset();
+  instructions = 0;
+  now = 1;
+  clock = {};
+  held = false;
+  pendingProduct = nullptr;
   copies.clear();
+  bulkStores.clear();
+  accumulators.clear();
+  registerLimit = block->kernel().registerLimit;
+}
+
+void Warp::release(Clock &into) {
+  into.join(clock);
+  into.seen[index] = now++;
 }
 
 void Warp::writeSome(Reg reg, const Lanes<uint32_t> &values, Mask mask) {
@@ -51,29 +64,38 @@ void Warp::writeSome(Reg reg, const Lanes<uint64_t> &values, Mask mask) {
   blend(lanes<uint64_t>(reg), values, mask);
 }
 
-void Warp::run() {
-  while (!finished() && !barrier)
-    follow(takeNextPath());
-}
-
-Warp::Path Warp::takeNextPath() {
-  auto ready = std::ranges::find(paths, false, &Path::waiting);
-  if (ready == paths.end()) {
+bool Warp::run() {
+  for (Path &path : paths)
+    if (path.state == State::Stalled)
+      path.state = State::Ready;
+  bool progressed = false;
+  for (;;) {
+    auto ready = std::ranges::find(paths, State::Ready, &Path::state);
+    if (ready == paths.end())
+      break;
+    Path path = *ready;
+    paths.erase(ready);
+    progressed |= follow(path);
+  }
+  if (!finished() && std::ranges::count(paths, State::Stalled, &Path::state) == 0) {
     const Path &stuck = paths.front();
     trap(*stuck.next, std::countr_zero(stuck.lanes),
          fmt::format("the warp has diverged: this instruction needs lanes {:#010x}, which never "
                      "reach it",
                      missingLanes(*stuck.next, stuck.lanes)));
   }
-  Path path = *ready;
-  paths.erase(ready);
-  return path;
+  return progressed;
 }
 
-void Warp::follow(Path path) {
+const Op &Warp::stalledAt() const {
+  return *std::ranges::find(paths, State::Stalled, &Path::state)->next;
+}
+
+bool Warp::follow(Path path) {
   auto ahead = std::ranges::upper_bound(paths, path.next, {}, &Path::next);
   const Op *meeting = ahead == paths.end() ? nullptr : ahead->next;
   for (const Op *op = path.next; op != meeting; ++op) {
+    instructions += op->startsInstruction;
     Mask mask = op->guarded ? path.lanes & guard : path.lanes;
     if (!mask)
       continue;
@@ -85,34 +107,39 @@ void Warp::follow(Path path) {
     if (awaits && mask == allLanes)
       continue;
     park({op + 1, path.lanes & ~mask});
-    return steer(*op, mask);
+    return steer(*op, mask) || op != path.next;
   }
   park({meeting, path.lanes});
+  return true;
 }
 
-void Warp::steer(const Op &op, Mask mask) {
+bool Warp::steer(const Op &op, Mask mask) {
+  const Op *next = &op + 1;
+  State state = State::Ready;
   switch (op.flow) {
   case Flow::Branch:
-    return park({&block->kernel().ops[op.immediate], mask});
+    next = &block->kernel().ops[op.immediate];
+    break;
   case Flow::Exit:
     live &= ~mask;
     for (Path &path : paths)
-      path.waiting = false;
-    return;
+      path.state = State::Ready;
+    return true;
   case Flow::AwaitLanes:
   case Flow::AwaitLiveLanes:
-    if (missingLanes(op, mask))
-      return park({&op, mask, true});
+    state = missingLanes(op, mask) ? State::NeedsLanes : state;
     break;
-  case Flow::Barrier: {
-    int lane = std::countr_zero(mask);
-    barrier = {&op, lanes<uint32_t>(op.operands[0])[lane], lanes<uint32_t>(op.operands[1])[lane]};
+  case Flow::Wait:
+    state = op.ready(*this, op, mask) ? state : State::Stalled;
     break;
-  }
   case Flow::Next:
     break;
   }
-  park({&op + 1, mask});
+  bool passes = state == State::Ready;
+  if (!passes)
+    instructions -= op.startsInstruction;
+  park({passes ? next : &op, mask, state});
+  return passes;
 }
 
 void Warp::park(Path path) {

@@ -1,42 +1,35 @@
 // Thirty-two threads: their registers, their places in the kernel, and their view of memory.
 #pragma once
 
-#include "runtime/ptx/AsyncCopies.h"
+#include "runtime/ptx/Accumulators.h"
+#include "runtime/ptx/Clock.h"
+#include "runtime/ptx/Copies.h"
+#include "runtime/ptx/CopyGroups.h"
 #include "runtime/ptx/Memory.h"
 
-#include <bit>
 #include <cstring>
+#include <functional>
 
 namespace weft::ptx {
 
 class Block;
 
-/// One register's contents.
-template <typename T>
-using Lanes = std::array<T, warpSize>;
-
-template <typename Visit>
-void forEachLane(Mask mask, Visit visit) {
-  for (; mask; mask &= mask - 1)
-    visit(std::countr_zero(mask));
-}
-
 /// Lanes that branch apart become separate paths. The earliest path in the text runs first, paths
 /// merge when they meet, and an instruction that needs other lanes waits for them.
 class Warp {
 public:
-  struct Barrier {
-    const Op *op;
-    uint32_t number, threads;
-  };
-
   /// Prepares for a launch, and `restart` for each of its blocks.
   void bind(Block &owner, int first, std::byte *registerFile);
   void restart();
 
-  /// Runs until the warp has finished or stands at a barrier.
-  void run();
+  /// Runs until every lane has exited or must wait, and tells if any got further.
+  bool run();
   bool finished() const { return live == 0; }
+  /// Where a warp that has not finished stands.
+  const Op &stalledAt() const;
+
+  /// Makes whoever joins `into` come after all that the warp has done and seen.
+  void release(Clock &into);
 
   template <typename T>
   Lanes<T> &lanes(Reg reg) const {
@@ -62,26 +55,40 @@ public:
   [[noreturn]] void trap(const Op &op, int lane, const std::string &cause) const;
 
   Block *block = nullptr;
-  int firstThread = 0;
+  int index = 0, firstThread = 0;
   /// The lanes in which the current instruction's guard holds.
   Mask guard = 0;
-  std::optional<Barrier> barrier;
-  AsyncCopies copies;
+  int64_t instructions = 0;
+
+  /// The time of the warp's own accesses. Its clock reaches that when its lanes synchronise.
+  Time now = 1;
+  Clock clock;
+  /// Set while it waits at a barrier, or for its warpgroup at `pendingProduct`.
+  bool held = false;
+  const Op *pendingProduct = nullptr;
+  /// Says what the warp last had to wait for.
+  std::function<std::string()> obstacle;
+
+  CopyGroups<AsyncCopy> copies;
+  CopyGroups<BulkCopy> bulkStores;
+  Accumulators accumulators;
+  std::optional<int64_t> registerLimit;
 
 private:
+  enum class State : uint8_t { Ready, NeedsLanes, Stalled };
+
   struct Path {
     const Op *next;
     Mask lanes;
-    /// Stuck until more lanes arrive or exit.
-    bool waiting = false;
+    State state = State::Ready;
   };
 
   void writeSome(Reg reg, const Lanes<uint32_t> &values, Mask mask);
   void writeSome(Reg reg, const Lanes<uint64_t> &values, Mask mask);
 
-  Path takeNextPath();
-  void follow(Path path);
-  void steer(const Op &op, Mask mask);
+  /// These tell if the lanes got further.
+  bool follow(Path path);
+  bool steer(const Op &op, Mask mask);
   void park(Path path);
   Mask missingLanes(const Op &op, Mask arrived) const;
 

@@ -1,4 +1,4 @@
-// Branches, barriers, exchanges between lanes, and the registers that tell a thread its place.
+// Branches, exchanges between lanes, and the registers that tell a thread its place.
 #include "runtime/ptx/Block.h"
 #include "runtime/ptx/instructions/Instructions.h"
 #include "runtime/ptx/instructions/Lanewise.h"
@@ -34,17 +34,6 @@ void decodeIndexedBranch(Decoder &decoder) {
 void decodeExit(Decoder &decoder) {
   decoder.take("uni");
   decoder.emit({.flow = Flow::Exit});
-}
-
-void decodeBarrier(Decoder &decoder) {
-  decoder.require(decoder.take("sync"));
-  if (decoder.take("warp"))
-    return decoder.emit({.operands = {decoder.read(0, b32)}, .flow = Flow::AwaitLiveLanes});
-  decoder.ignore({"cta", "aligned"});
-  Reg number = decoder.read(0, b32);
-  Reg threads = decoder.operandCount() > 1 ? decoder.read(1, b32) : decoder.constant(0);
-  decoder.emit({.operands = {decoder.constant(allLanes)}, .flow = Flow::AwaitLiveLanes});
-  decoder.emit({.operands = {number, threads}, .flow = Flow::Barrier});
 }
 
 enum ShuffleMode : uint8_t { Up, Down, Butterfly, Index };
@@ -115,6 +104,20 @@ void decodeVote(Decoder &decoder) {
       members, decoder.constant(mode)));
 }
 
+/// The lowest of the lanes is the leader.
+void decodeElect(Decoder &decoder) {
+  decoder.require(decoder.take("sync"));
+  std::span<const Operand> targets = decoder.elements(0, 2);
+  Reg members = decoder.read(1, b32);
+  decoder.emit({.operands = {members}, .flow = Flow::AwaitLiveLanes});
+  auto lowest = [](uint32_t running, uint32_t named) { return std::countr_zero(running & named); };
+  Reg leader =
+      apply<uint32_t, uint32_t>(decoder, lowest, ballot(decoder, decoder.constant(1)), members);
+  decoder.assign(targets[1], applyToBits(decoder, std::equal_to(), leader,
+                                         *readSpecialRegister(decoder, "%laneid")));
+  decoder.assign(targets[0], leader);
+}
+
 void decodeActiveMask(Decoder &decoder) {
   decoder.takeType();
   decoder.setResult(ballot(decoder, decoder.constant(1)));
@@ -133,7 +136,7 @@ void fillLanes(Warp &warp, const Op &op, Mask mask) {
 std::optional<Reg> readSpecialRegister(Decoder &decoder, std::string_view name) {
   static const std::map<std::string_view, Handler> varying = {
       {"%laneid", fillLanes<[](Warp &, int lane) { return lane; }>},
-      {"%warpid", fillLanes<[](Warp &warp, int) { return warp.firstThread / warpSize; }>},
+      {"%warpid", fillLanes<[](Warp &warp, int) { return warp.index; }>},
       {"%tid.x", fillLanes<[](Warp &warp, int lane) { return warp.firstThread + lane; }>},
       {"%ntid.x", fillLanes<[](Warp &warp, int) { return warp.block->grid().threads; }>},
       {"%ctaid.x", fillLanes<[](Warp &warp, int) { return warp.block->index(); }>},
@@ -154,9 +157,9 @@ void addControlInstructions(InstructionTable &table) {
   table["brx"].general = decodeIndexedBranch;
   table["ret"].general = table["exit"].general = decodeExit;
   table["trap"].general = [](Decoder &decoder) { decoder.emit({.run = trap}); };
-  table["bar"].general = table["barrier"].general = decodeBarrier;
   table["shfl"].general = decodeShuffle;
   table["vote"].general = decodeVote;
+  table["elect"].general = decodeElect;
   table["activemask"].general = decodeActiveMask;
 }
 

@@ -22,7 +22,21 @@ void addComparisonInstructions(InstructionTable &table);
 void addConversionInstructions(InstructionTable &table);
 void addMemoryInstructions(InstructionTable &table);
 void addControlInstructions(InstructionTable &table);
+void addSynchronisationInstructions(InstructionTable &table);
+void addCopyInstructions(InstructionTable &table);
 void addMatrixInstructions(InstructionTable &table);
+void addWarpgroupInstructions(InstructionTable &table);
+
+/// An address operand with its offset added.
+Reg readAddress(Decoder &decoder, size_t index);
+/// The operand of a wait_group.
+int64_t readGroupsLeft(Decoder &decoder);
+/// Takes .sync.aligned, and waits for all 32 lanes.
+void convergeWholeWarp(Decoder &decoder);
+/// Waits until another warp clears Warp::held.
+void waitWhileHeld(Decoder &decoder);
+/// For an instruction that does nothing here but be counted.
+void ignoreInstruction(Decoder &decoder);
 
 /// Emits a read of %tid.x or the like, if `name` is one.
 std::optional<Reg> readSpecialRegister(Decoder &decoder, std::string_view name);

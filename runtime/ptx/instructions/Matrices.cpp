@@ -1,4 +1,4 @@
-// ldmatrix and mma.sync.
+// ldmatrix, stmatrix and mma.sync.
 //
 // One register holds an 8x8 matrix of 16-bit elements: lane 4g + t has columns 2t and 2t + 1 of
 // row g. mma.m16n8k16 takes six such matrices, and sums of which that lane has four:
@@ -16,23 +16,48 @@ namespace {
 constexpr int side = 8;
 using Matrix = std::array<std::array<uint16_t, side>, side>;
 
+constexpr int rowBytes = sizeof(Matrix) / side;
+
+Matrix transpose(const Matrix &rows) {
+  Matrix transposed;
+  for (int row = 0; row < side; ++row)
+    for (int column = 0; column < side; ++column)
+      transposed[row][column] = rows[column][row];
+  return transposed;
+}
+
 /// Lanes 8m to 8m + 7 give the addresses of the rows of matrix m.
+Mask addressingLanes(int matrices) { return allLanes >> (warpSize - matrices * side); }
+
 template <bool Transpose>
 void loadMatrices(Warp &warp, const Op &op, Mask) {
-  constexpr int rowBytes = sizeof(Matrix) / side;
-  Lanes<std::byte *> starts = Access(warp, op, op.space, "matrix load")
-                                  .atEach(allLanes >> (warpSize - op.results * side), rowBytes);
+  Mask lanes = addressingLanes(op.results);
+  Lanes<std::byte *> starts = Access(warp, op, op.space, "matrix load").atEach(lanes, rowBytes);
+  warp.block->noteLoads(warp, op, lanes, starts, rowBytes, /*together=*/true);
   for (int index = 0; index < op.results; ++index) {
-    Matrix rows, transposed;
+    Matrix rows;
     for (int row = 0; row < side; ++row)
       std::memcpy(&rows[row], starts[index * side + row], rowBytes);
-    if constexpr (Transpose)
-      for (int row = 0; row < side; ++row)
-        for (int column = 0; column < side; ++column)
-          transposed[row][column] = rows[column][row];
     warp.lanes<uint32_t>(op.operands[index]) =
-        std::bit_cast<Lanes<uint32_t>>(Transpose ? transposed : rows);
+        std::bit_cast<Lanes<uint32_t>>(Transpose ? transpose(rows) : rows);
   }
+}
+
+template <bool Transpose>
+void storeMatrices(Warp &warp, const Op &op, Mask) {
+  int count = op.operands.size() - 1;
+  Mask lanes = addressingLanes(count), unchanged = 0;
+  Lanes<std::byte *> starts = Access(warp, op, op.space, "matrix store").atEach(lanes, rowBytes);
+  for (int index = 0; index < count; ++index) {
+    auto rows = std::bit_cast<Matrix>(warp.lanes<uint32_t>(op.operands[index]));
+    rows = Transpose ? transpose(rows) : rows;
+    for (int row = 0; row < side; ++row) {
+      int lane = index * side + row;
+      unchanged |= Mask{std::memcmp(starts[lane], &rows[row], rowBytes) == 0} << lane;
+      std::memcpy(starts[lane], &rows[row], rowBytes);
+    }
+  }
+  warp.block->noteStores(warp, op, lanes, starts, rowBytes, unchanged, /*together=*/true);
 }
 
 /// One row of the sums.
@@ -87,26 +112,39 @@ template <float (*Widen)(uint16_t)>
 
 /// Starts an op that the whole warp executes together, with `results` registers in operand 0.
 Op startWarpWide(Decoder &decoder, Handler run, uint8_t results) {
-  decoder.require(decoder.take("sync") && decoder.take("aligned"));
-  decoder.emit({.operands = {decoder.constant(allLanes)}, .flow = Flow::AwaitLanes});
+  convergeWholeWarp(decoder);
   Op op{.run = run, .results = results};
   for (const Operand &target : decoder.elements(0, results))
     op.operands.push_back(decoder.destination(target, false));
   return op;
 }
 
-void decodeLdmatrix(Decoder &decoder) {
+uint8_t takeMatrixCount(Decoder &decoder) {
   decoder.require(decoder.take("m8n8") && decoder.take("b16"));
-  Op op = startWarpWide(decoder,
-                        decoder.take("trans") ? vectorised<loadMatrices<true>>()
-                                              : vectorised<loadMatrices<false>>(),
-                        1 << decoder.takeOne({"x1", "x2", "x4"}));
-  Address address = decoder.address(1);
+  return 1 << decoder.takeOne({"x1", "x2", "x4"});
+}
+
+void emitWithAddress(Decoder &decoder, Op op, size_t index) {
+  Address address = decoder.address(index);
   op.operands.push_back(address.base);
   op.immediate = address.offset;
   op.space = decoder.takeSpace();
   decoder.require(op.space == Space::Shared || op.space == Space::Generic);
   decoder.emit(std::move(op));
+}
+
+void decodeLdmatrix(Decoder &decoder) {
+  Handler run =
+      decoder.take("trans") ? vectorised<loadMatrices<true>>() : vectorised<loadMatrices<false>>();
+  emitWithAddress(decoder, startWarpWide(decoder, run, takeMatrixCount(decoder)), 1);
+}
+
+void decodeStmatrix(Decoder &decoder) {
+  convergeWholeWarp(decoder);
+  Op op{.run = decoder.take("trans") ? storeMatrices<true> : storeMatrices<false>};
+  for (const Operand &source : decoder.elements(1, takeMatrixCount(decoder)))
+    op.operands.push_back(decoder.read(source, b32));
+  emitWithAddress(decoder, std::move(op), 0);
 }
 
 void decodeMma(Decoder &decoder) {
@@ -128,6 +166,7 @@ void decodeMma(Decoder &decoder) {
 
 void addMatrixInstructions(InstructionTable &table) {
   table["ldmatrix"].general = decodeLdmatrix;
+  table["stmatrix"].general = decodeStmatrix;
   table["mma"].general = decodeMma;
 }
 

@@ -1,9 +1,7 @@
-// Loads, stores and asynchronous copies.
+// Loads and stores.
 #include "runtime/ptx/Block.h"
 #include "runtime/ptx/instructions/Instructions.h"
 #include "runtime/ptx/instructions/Lanewise.h"
-
-#include <fmt/core.h>
 
 namespace weft::ptx {
 namespace {
@@ -12,6 +10,7 @@ template <typename T>
 void load(Warp &warp, const Op &op, Mask mask) {
   Lanes<std::byte *> pointers =
       Access(warp, op, op.space, "load").atEach(mask, op.results * sizeof(T));
+  warp.block->noteLoads(warp, op, mask, pointers, op.results * sizeof(T));
   for (int element = 0; element < op.results; ++element) {
     Lanes<Word<T>> &values = warp.lanes<Word<T>>(op.operands[element]);
     forEachLane(mask, [&](int lane) {
@@ -26,13 +25,18 @@ template <typename T>
 void store(Warp &warp, const Op &op, Mask mask) {
   int count = op.operands.size() - 1;
   Lanes<std::byte *> pointers = Access(warp, op, op.space, "store").atEach(mask, count * sizeof(T));
+  Mask unchanged = mask;
   for (int element = 0; element < count; ++element) {
     const Lanes<Word<T>> &values = warp.lanes<Word<T>>(op.operands[element]);
     forEachLane(mask, [&](int lane) {
       auto value = static_cast<T>(values[lane]);
-      std::memcpy(pointers[lane] + element * sizeof(T), &value, sizeof(T));
+      std::byte *place = pointers[lane] + element * sizeof(T);
+      if (op.space != Space::Global && std::memcmp(place, &value, sizeof(T)) != 0)
+        unchanged &= ~(Mask{1} << lane);
+      std::memcpy(place, &value, sizeof(T));
     });
   }
+  warp.block->noteStores(warp, op, mask, pointers, count * sizeof(T), unchanged);
 }
 
 /// Caches and memory ordering mean nothing here. The policy of .L2::cache_hint is a last operand.
@@ -103,65 +107,17 @@ void decodeCvta(Decoder &decoder) {
   decoder.setResult(applyToBits(decoder, std::plus(), decoder.read(1, b64), shift));
 }
 
-/// The operands are the destination, the source and the source's size; the immediate is the size.
-void issueCopies(Warp &warp, const Op &op, Mask mask) {
-  Access to(warp, op, Space::Shared, "copy destination"),
-      from(warp, op, Space::Global, "copy source");
-  int bytes = op.immediate;
-  forEachLane(mask, [&](int lane) {
-    uint32_t sourceBytes = warp.lanes<uint32_t>(op.operands[2])[lane];
-    if (sourceBytes > bytes)
-      warp.trap(op, lane, fmt::format("a copy of {} bytes has a source of {}", bytes, sourceBytes));
-    uint64_t source = warp.lanes<uint64_t>(op.operands[1])[lane];
-    warp.copies.issue(lane, to.at(lane, warp.lanes<uint64_t>(op.operands[0])[lane], bytes, bytes),
-                      sourceBytes ? from.at(lane, source, sourceBytes, bytes) : nullptr, bytes,
-                      sourceBytes);
-  });
-}
-
-void commitCopies(Warp &warp, const Op &, Mask mask) { warp.copies.commit(mask); }
-void awaitCopies(Warp &warp, const Op &op, Mask mask) { warp.copies.wait(mask, op.immediate); }
+} // namespace
 
 Reg readAddress(Decoder &decoder, size_t index) {
   auto [base, offset] = decoder.address(index);
   return offset ? applyToBits(decoder, std::plus(), base, decoder.constant(offset, true)) : base;
 }
 
-void decodeCopy(Decoder &decoder) {
-  decoder.require(decoder.take("async"));
-  if (decoder.take("commit_group"))
-    return decoder.emit({.run = commitCopies});
-  if (decoder.take("wait_group"))
-    return decoder.emit({.run = awaitCopies, .immediate = decoder.integer(0)});
-  if (decoder.take("wait_all")) {
-    decoder.emit({.run = commitCopies});
-    return decoder.emit({.run = awaitCopies});
-  }
-
-  bool bypassesL1 = decoder.takeOne({"ca", "cg"}) == 1;
-  bool hasSourceSize = decoder.operandCount() > 3 + decoder.take("L2::cache_hint");
-  decoder.operand(decoder.operandCount() - 1);
-  decoder.ignore({"L2::"});
-  decoder.require(decoder.takeSpace() == Space::Shared && decoder.takeSpace() == Space::Global);
-  int64_t bytes = decoder.integer(2);
-  decoder.require(bytes == 16 || (!bypassesL1 && (bytes == 4 || bytes == 8)));
-  Reg sourceBytes = decoder.constant(bytes);
-  if (hasSourceSize && decoder.isPredicate(decoder.operand(3)))
-    sourceBytes = select(decoder, decoder.read(3, pred), decoder.constant(0), sourceBytes);
-  else if (hasSourceSize)
-    sourceBytes = decoder.read(3, b32);
-  decoder.emit({.run = issueCopies,
-                .operands = {readAddress(decoder, 0), readAddress(decoder, 1), sourceBytes},
-                .immediate = bytes});
-}
-
-} // namespace
-
 void addMemoryInstructions(InstructionTable &table) {
   table["ld"].general = table["ldu"].general = decodeLoad;
   table["st"].general = decodeStore;
   table["cvta"].general = decodeCvta;
-  table["cp"].general = decodeCopy;
 }
 
 } // namespace weft::ptx

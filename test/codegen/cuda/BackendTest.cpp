@@ -3,6 +3,7 @@
 #include "driver/Compilation.h"
 #include "runtime/Compare.h"
 #include "runtime/Inputs.h"
+#include "target/Error.h"
 
 #include <gtest/gtest.h>
 
@@ -31,8 +32,8 @@ bool isRightWithout(std::string_view instruction) {
 
 TEST(CudaKernel, NeedsItsWaitsAndBarriers) {
   EXPECT_TRUE(isRightWithout("no such instruction"));
-  EXPECT_FALSE(isRightWithout("cp.async.wait_group"));
-  EXPECT_FALSE(isRightWithout("bar.sync"));
+  EXPECT_THROW(isRightWithout("cp.async.wait_group"), Error);
+  EXPECT_THROW(isRightWithout("bar.sync"), Error);
 }
 
 void expectEachElementOnce(Sizes tile, Runs runs) {

@@ -21,26 +21,35 @@ inline std::string kernelWith(std::string_view body, std::string_view globals = 
 
 struct Geometry {
   int64_t threads = 32, blocks = 1, sharedBytes = 1024;
+  std::vector<TensorMap> maps;
 };
 
+using Words = std::vector<uint32_t>;
+
+inline std::string without(std::string text, std::string_view part) {
+  return text.erase(text.find(part), part.size());
+}
+
 /// Returns the arena after the run.
-inline std::vector<uint32_t> run(const std::string &text, std::vector<uint32_t> arena,
-                                 Geometry geometry = {}) {
+inline Words run(const std::string &text, Words arena, Geometry geometry = {},
+                 KernelCounters *counters = nullptr) {
   Launch launch{.kernel = "k",
                 .buffers = {0},
                 .grid = geometry.blocks,
                 .threads = geometry.threads,
                 .sharedBytes = geometry.sharedBytes};
+  launch.tensorMaps = geometry.maps;
   Interpreter interpreter(text);
-  interpreter.check(launch, 64 << 10);
-  interpreter.run(launch, std::as_writable_bytes(std::span(arena)));
+  interpreter.check(launch, 64 << 10, 4 * std::ssize(arena));
+  interpreter.run(launch, std::as_writable_bytes(std::span(arena)), counters);
   return arena;
 }
 
 /// The message of the fault that loading or running the module gives.
-inline std::string faultOf(const std::string &text, Geometry geometry = {}) {
+inline std::string faultOf(const std::string &text, const Geometry &geometry = {},
+                           size_t arenaWords = 4096) {
   try {
-    run(text, std::vector<uint32_t>(64), geometry);
+    run(text, Words(arenaWords), geometry);
   } catch (const Error &error) {
     EXPECT_EQ(error.kind, Error::Kind::Fault);
     return error.what();

@@ -198,11 +198,11 @@ TEST(PtxInstructions, LoadsAndStores) {
       {"ld.s32 %d0, [%base+8]", 0xffffffff8180fffe},
       {"ld.global.v4.u8 {%h1, _, %h0, %h2}, [%base+8]", 0x80},
       {"add.s64 %d1, %base, 16; ld.v2.global.b32 {%r1, %r0}, [%d1+-8]", 7},
-      {"ld.shared.b32 %r0, [dynamic+4]", 0xffffffff},
+      {".local .b32 x; ld.local.b32 %r0, [x]", 0xffffffff},
       {"st.shared.v2.b32 [dynamic+8], {1, 2}; mov.u32 %r1, dynamic; ld.shared.b64 %d0, [%r1+8]",
        0x200000001},
       {"cvta.shared.u64 %d1, dynamic; st.b8 [%d1+1], 5; cvta.to.shared.u64 %d2, %d1;"
-       "ld.shared.b16 %h0, [%d2]",
+       "st.b8 [%d1], 255; ld.shared.b16 %h0, [%d2]",
        0x05ff},
   });
 }

@@ -8,7 +8,6 @@ namespace weft::ptx {
 namespace {
 
 using testing::HasSubstr;
-using Words = std::vector<uint32_t>;
 
 /// What each thread leaves in %r0.
 Words results(const std::string &body, int threads = 32, std::string_view globals = "") {
@@ -21,10 +20,6 @@ Words tabulate(uint32_t (*function)(uint32_t), int threads = 32) {
   for (int thread = 0; thread < threads; ++thread)
     values.push_back(function(thread));
   return values;
-}
-
-std::string without(std::string text, std::string_view part) {
-  return text.erase(text.find(part), part.size());
 }
 
 TEST(PtxWarps, LoopsRunTheirOwnTripCounts) {
@@ -98,11 +93,11 @@ TEST(PtxMemory, VariablesInEverySpace) {
             tabulate([](uint32_t t) { return t + 3100; }));
 }
 
-TEST(PtxMemory, AMissingBarrierReadsNan) {
+TEST(PtxMemory, ABarrierOrdersWarps) {
   std::string reverse = R"(shl.b32 %r1, %thread, 2; st.shared.b32 [%r1], %thread; bar.sync 0;
       sub.s32 %r2, 252, %r1; ld.shared.b32 %r0, [%r2];)";
   EXPECT_EQ(results(reverse, 64), tabulate([](uint32_t t) { return 63 - t; }, 64));
-  EXPECT_EQ(results(without(reverse, "bar.sync 0;"), 64)[0], 0xffffffff);
+  EXPECT_THROW(results(without(reverse, "bar.sync 0;"), 64), Error);
 }
 
 TEST(PtxMemory, BarriersDoNotWaitForThreadsThatExited) {
@@ -113,21 +108,26 @@ TEST(PtxMemory, BarriersDoNotWaitForThreadsThatExited) {
 }
 
 TEST(PtxMemory, CopiesLandOnlyAtTheWaitThatCoversThem) {
-  auto afterWait = [](std::string_view wait) {
+  auto wordAfter = [](std::string_view wait, int word) {
     return run(kernelWith(fmt::format(R"(st.shared.b32 [dynamic+4], 9;
         cp.async.ca.shared.global [dynamic], [%base], 4; cp.async.commit_group;
         cp.async.ca.shared.global [dynamic+4], [%base+4], 4, 1; cp.async.commit_group;
         cp.async.ca.shared.global [dynamic+8], [0], 8, 0; {};
-        ld.shared.v4.b32 {{%r0, %r1, %r2, %r3}}, [dynamic];
-        st.global.v4.b32 [%base], {{%r0, %r1, %r2, %r3}};)",
-                                      wait)),
-               {1, 0x302, 3, 4}, {.threads = 1});
+        ld.shared.b32 %r0, [dynamic+{}]; st.global.b32 [%base], %r0;)",
+                                      wait, 4 * word)),
+               {1, 0x302, 3, 4}, {.threads = 1})[0];
   };
-  constexpr uint32_t nan = 0xffffffff;
-  EXPECT_EQ(afterWait("cp.async.wait_group 2"), (Words{nan, nan, nan, nan}));
-  EXPECT_EQ(afterWait("cp.async.wait_group 1"), (Words{1, nan, nan, nan}));
-  EXPECT_EQ(afterWait("cp.async.wait_group 0"), (Words{1, 2, nan, nan}));
-  EXPECT_EQ(afterWait("cp.async.wait_all"), (Words{1, 2, 0, 0}));
+  const Words landed = {1, 2, 0, 0};
+  for (auto [wait, count] : {std::pair("cp.async.wait_group 2", 0),
+                             {"cp.async.wait_group 1", 1},
+                             {"cp.async.wait_group 0", 2},
+                             {"cp.async.wait_all", 4}})
+    for (int word = 0; word < 4; ++word) {
+      if (word < count)
+        EXPECT_EQ(wordAfter(wait, word), landed[word]);
+      else
+        EXPECT_THROW(wordAfter(wait, word), Error);
+    }
 }
 
 /// The fragments are laid out by the ISA's formulas for a_i, b_i and c_i, not by ldmatrix.
@@ -171,10 +171,23 @@ TEST(PtxMatrices, LdmatrixFragments) {
   // Shared memory holds the 16-bit numbers 0 to 127, and lane i points at row i.
   std::string fill = R"(shl.b32 %r1, %thread, 3; mul.lo.s32 %r2, %thread, 0x40004;
       add.s32 %r3, %r2, 0x10000; add.s32 %r4, %r2, 0x30002; st.shared.v2.b32 [%r1], {%r3, %r4};
-      shl.b32 %r1, %thread, 4;)";
+      shl.b32 %r1, %thread, 4; bar.warp.sync -1;)";
   EXPECT_EQ(results(fill + "ldmatrix.sync.aligned.m8n8.x2.shared.b16 {%r5, %r0}, [%r1];"),
             tabulate([](uint32_t t) { return (64 + 2 * t) * 0x10001 + 0x10000; }));
   EXPECT_EQ(results(fill + "ldmatrix.sync.aligned.x1.trans.m8n8.shared.b16 {%r0}, [%r1];"),
+            tabulate([](uint32_t t) { return (t % 4 * 16 + t / 4) * 0x10001 + 0x80000; }));
+}
+
+TEST(PtxMatrices, StmatrixFragments) {
+  // Lane i has the 16-bit numbers 2i and 2i + 1 of the second matrix, and points at row i.
+  auto stored = [](std::string_view transpose) {
+    return results(fmt::format(R"(mad.lo.s32 %r2, %thread, 0x20002, 0x10000;
+        shl.b32 %r1, %thread, 4; stmatrix.sync.aligned.m8n8.x2{}.shared.b16 [%r1], {{0, %r2}};
+        bar.warp.sync -1; shl.b32 %r1, %thread, 2; ld.shared.b32 %r0, [%r1+128];)",
+                               transpose));
+  };
+  EXPECT_EQ(stored(""), tabulate([](uint32_t t) { return 2 * t * 0x10001 + 0x10000; }));
+  EXPECT_EQ(stored(".trans"),
             tabulate([](uint32_t t) { return (t % 4 * 16 + t / 4) * 0x10001 + 0x80000; }));
 }
 
@@ -267,13 +280,13 @@ TEST(PtxMatrices, MatmulNeedsItsWaitAndItsBarrier) {
   std::string text = matmulKernel(128);
   EXPECT_TRUE(multipliesRight(text, 128));
   for (std::string_view needed : {"cp.async.wait_group 0;", "bar.sync 0;"})
-    EXPECT_FALSE(multipliesRight(without(text, needed), 128)) << needed;
+    EXPECT_THROW(multipliesRight(without(text, needed), 128), Error) << needed;
 }
 
 TEST(PtxTraps, NameTheKernelLineLowestBlockAndThread) {
   EXPECT_EQ(
       faultOf(kernelWith("mad.wide.u32 %mine, %ctaid.x, 72, %mine;\nld.global.b32 %r0, [%mine];"),
-              {.blocks = 9}),
+              {.blocks = 9}, /*arenaWords=*/64),
       "kernel k, PTX line 3, block 2, thread 28: out-of-bounds load of 4 bytes at offset 256 "
       "of the arena (256 bytes)");
 }

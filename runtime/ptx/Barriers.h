@@ -1,0 +1,36 @@
+// A block's sixteen named barriers.
+#pragma once
+
+#include "runtime/ptx/Clock.h"
+#include "runtime/ptx/Kernel.h"
+
+#include <span>
+
+namespace weft::ptx {
+
+class Barriers {
+public:
+  void reset(std::span<Warp> blockWarps);
+
+  /// With no `threads`, the barrier is for all that have not exited. If the warp `waits`, it is
+  /// held until the barrier completes.
+  void arrive(Warp &warp, const Op &op, uint32_t number, uint32_t threads, bool waits);
+
+  /// Completes the barriers that lacked only a warp which has now exited.
+  void noteExit();
+
+private:
+  struct Barrier {
+    /// A bit for each warp.
+    uint32_t arrived = 0, waiting = 0;
+    uint32_t threads = 0;
+    Clock clock;
+  };
+
+  void completeIfFull(Barrier &barrier);
+
+  std::span<Warp> warps;
+  std::array<Barrier, 16> barriers;
+};
+
+} // namespace weft::ptx
