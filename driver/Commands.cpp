@@ -158,13 +158,12 @@ void runCommand(CompileOptions options, const RunOptions &runOptions) {
   }
 
   if (options.target == referenceTarget) {
-    if (runOptions.traces())
-      requireTraceable(nullptr);
+    runOptions.probes().check(nullptr);
     Compilation compilation(options);
     return command.run(compilation.interpretAfter(Stage::CastBf16), reference);
   }
   Executable executable = Compilation(options).compileExecutable();
-  command.run(onDevice(executable, executable.programs.front(), runOptions.traces()), reference);
+  command.run(onDevice(executable, executable.programs.front(), runOptions.probes()), reference);
 }
 
 } // namespace weft

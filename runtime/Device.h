@@ -1,6 +1,7 @@
 // What the runtime needs from a machine that runs programs.
 #pragma once
 
+#include "runtime/Counters.h"
 #include "runtime/CycleCauses.h"
 #include "runtime/UnitCycles.h"
 #include "target/Executable.h"
@@ -39,6 +40,8 @@ struct RunStats {
   std::optional<double> measuredSeconds;
   /// If one was asked for, the timeline as JSON.
   std::string trace;
+  /// If they were asked for.
+  CountersByKernel counters;
 };
 
 /// One program loaded on a machine, with an arena of Program::memoryBytes.
@@ -58,6 +61,9 @@ public:
   /// Throws a fault if the program traps.
   virtual RunStats run() = 0;
 
+  /// The measured mean of `count` runs back to back, which only a real GPU has.
+  virtual std::optional<double> timeRuns(int64_t count) { return std::nullopt; }
+
 protected:
   /// Reads a loop's condition.
   bool isTrue(int64_t offset) {
@@ -70,8 +76,9 @@ protected:
 /// `chip` and `program` must outlive the device.
 std::unique_ptr<Device> openEmulator(const Chip &chip, const Program &program, bool traces = false);
 
-/// A GPU through the driver if there is one, and otherwise the PTX interpreter.
-std::unique_ptr<Device> openCuda(const Chip &chip, const Program &program);
+/// A GPU through the driver if there is one, and otherwise the PTX interpreter, which alone
+/// `counts`.
+std::unique_ptr<Device> openCuda(const Chip &chip, const Program &program, bool counts = false);
 
 /// The emulator's timing alone, which needs no memory and no data. A loop that has a condition
 /// makes one trip.

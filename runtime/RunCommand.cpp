@@ -114,7 +114,7 @@ void RunCommand::run(const Runnable &model, const std::optional<Runnable> &refer
     misuse("--expect=reference needs the model's graph, which compiled "
            "kernels lack; run the model itself, or expect a file");
   std::vector<Tensor> inputs = inputsFor(model);
-  auto [outputs, machine, time, trace] = model.run(inputs);
+  auto [outputs, machine, time, trace, counters] = model.run(inputs);
   note("ran on {}{}{}", machine, time.empty() ? "" : ": ", time);
 
   if (expected)
@@ -125,6 +125,8 @@ void RunCommand::run(const Runnable &model, const std::optional<Runnable> &refer
 
   if (options.traces())
     writeText(options.trace, trace);
+  if (options.counters)
+    fmt::print("{}", formatCounters(counters));
   if (!options.outputs.empty())
     return writeTensorFile(toTensorFile(options.outputs, model.outputs, outputs));
   for (size_t i = 0; i < outputs.size(); ++i) {
@@ -138,7 +140,7 @@ void RunCommand::run(const Executable &executable, const std::map<std::string, i
   std::vector<Runnable> candidates;
   for (const Program &program : executable.programs)
     if (std::ranges::includes(program.dims, dims))
-      candidates.push_back(onDevice(executable, program, options.traces()));
+      candidates.push_back(onDevice(executable, program, options.probes()));
   if (candidates.empty())
     refuse("{}: it was not compiled for these --dim values; drop them, or compile it again", place);
   auto suited = std::ranges::find_if(

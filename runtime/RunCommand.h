@@ -17,7 +17,10 @@ struct RunOptions {
   std::optional<double> tolerance;
   /// The file for the emulator's timeline, or empty.
   std::string trace;
+  bool counters = false;
+  int64_t repeats = 0;
 
+  Probes probes() const { return {traces(), counters, repeats}; }
   bool traces() const { return !trace.empty(); }
   bool expectsReference() const { return expect == "reference"; }
 };

@@ -26,10 +26,10 @@ std::string describeTime(const RunStats &stats, const Chip &chip) {
 }
 
 Outcome execute(const Executable &executable, const Program &program,
-                std::span<const Tensor> inputs, bool traces) {
+                std::span<const Tensor> inputs, Probes probes) {
   const Chip &chip = executable.chip;
-  std::unique_ptr<Device> device =
-      chip.systolic() ? openEmulator(chip, program, traces) : openCuda(chip, program);
+  std::unique_ptr<Device> device = chip.systolic() ? openEmulator(chip, program, probes.trace)
+                                                   : openCuda(chip, program, probes.counters);
   for (const Weights &weights : executable.weights)
     device->upload(weights.offset, weights.bytes.bytes().size(), [&](std::span<std::byte> stored) {
       std::ranges::copy(weights.bytes.bytes(), stored.begin());
@@ -42,8 +42,8 @@ Outcome execute(const Executable &executable, const Program &program,
 
   Outcome outcome;
   RunStats stats = device->run();
-  outcome.time = describeTime(stats, chip);
   outcome.trace = std::move(stats.trace);
+  outcome.counters = std::move(stats.counters);
   outcome.machine = device->describe();
   for (const Binding &output : program.outputs) {
     const Tensor &tensor = outcome.outputs.emplace_back(output.spec.type, output.spec.shape);
@@ -51,6 +51,10 @@ Outcome execute(const Executable &executable, const Program &program,
       unpack(stored, output.layout, tensor);
     });
   }
+  // Only now, since a run may update its inputs in place. The first batch warms the GPU up.
+  if (probes.repeats > 0 && device->timeRuns(probes.repeats))
+    stats.measuredSeconds = device->timeRuns(probes.repeats);
+  outcome.time = describeTime(stats, chip);
   return outcome;
 }
 
@@ -69,12 +73,19 @@ void requireTraceable(const Chip *chip) {
            chip ? chip->name : "the reference");
 }
 
-Runnable onDevice(const Executable &executable, const Program &program, bool traces) {
-  if (traces)
-    requireTraceable(&executable.chip);
+void Probes::check(const Chip *chip) const {
+  if (trace)
+    requireTraceable(chip);
+  if ((counters || repeats > 0) && !(chip && chip->cuda()))
+    misuse("{} needs a CUDA chip, and {} is not one; drop it, or use --target=cuda",
+           counters ? "--counters" : "--repeat", chip ? chip->name : "the reference");
+}
+
+Runnable onDevice(const Executable &executable, const Program &program, Probes probes) {
+  probes.check(&executable.chip);
   return {specsOf(program.inputs), specsOf(program.outputs), executable.precision,
-          [&, traces](std::span<const Tensor> inputs) {
-            return execute(executable, program, inputs, traces);
+          [&, probes](std::span<const Tensor> inputs) {
+            return execute(executable, program, inputs, probes);
           }};
 }
 

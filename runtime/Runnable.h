@@ -5,6 +5,17 @@
 
 namespace weft {
 
+/// What to learn of a run besides its outputs.
+struct Probes {
+  /// The emulator's timeline, and the PTX interpreter's counters.
+  bool trace = false, counters = false;
+  /// How many more runs a GPU times.
+  int64_t repeats = 0;
+
+  /// Refuses what the machine lacks. `chip` is null for the reference interpreter.
+  void check(const Chip *chip) const;
+};
+
 struct Outcome {
   std::vector<Tensor> outputs;
   /// What ran the model, in words.
@@ -13,6 +24,7 @@ struct Outcome {
   std::string time;
   /// If one was asked for, the timeline as JSON.
   std::string trace;
+  CountersByKernel counters;
 };
 
 struct Runnable {
@@ -25,7 +37,7 @@ struct Runnable {
 
 /// Runs `program`, one of the executable's, on the device for its chip. Both must outlive the
 /// result.
-Runnable onDevice(const Executable &executable, const Program &program, bool traces = false);
+Runnable onDevice(const Executable &executable, const Program &program, Probes probes = {});
 
 /// Only the emulator traces. `chip` is null for the reference interpreter.
 void requireTraceable(const Chip *chip);

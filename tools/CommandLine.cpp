@@ -38,6 +38,10 @@ void addRunFlags(CLI::App &app, RunOptions &run) {
   app.add_option(
       "--inputs", run.inputs,
       "An .npz, .npy, safetensors or ONNX .pb file, a folder of .npy or .pb files, or random");
+  app.add_flag("--counters", run.counters,
+               "Runs on the PTX interpreter, and prints instructions, sectors and bank conflicts");
+  app.add_option("--repeat", run.repeats, "On a GPU, reports the mean time of so many warm runs")
+      ->check(CLI::PositiveNumber);
   app.add_option("--seed", run.seed, "For --inputs=random");
   app.add_option("--outputs", run.outputs, "The .npz or .npy file to write, in place of a summary");
   CLI::Option *expect = app.add_option(

@@ -2,6 +2,7 @@
 // is needed to build.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -38,6 +39,28 @@ using Module = struct ModuleHandle *;
 using Function = struct FunctionHandle *;
 using Stream = struct StreamHandle *;
 using Event = struct EventHandle *;
+using Graph = struct GraphHandle *;
+using GraphNode = struct GraphNodeHandle *;
+using RunnableGraph = struct RunnableGraphHandle *;
+
+/// CUDA_KERNEL_NODE_PARAMS_v1.
+struct KernelNode {
+  Function function;
+  std::array<unsigned, 3> grid, block;
+  unsigned sharedBytes;
+  void **parameters, **extra;
+};
+
+/// CUtensorMap.
+struct alignas(128) EncodedTensorMap {
+  std::array<std::byte, 128> opaque;
+};
+
+enum class TensorElement : int { U8 = 0, U16 = 1, U32 = 2, U64 = 4 };
+enum class TensorInterleave : int { None = 0 };
+enum class TensorSwizzle : int { None = 0, Bytes32 = 1, Bytes64 = 2, Bytes128 = 3 };
+enum class TensorPromotion : int { Bytes128 = 2 };
+enum class TensorFill : int { Zero = 0 };
 
 class Driver {
   /// First, since the entry points are looked up in it as they are constructed.
@@ -95,16 +118,31 @@ public:
   Entry<DevicePointer> memoryFree{this, "cuMemFree_v2"};
   Entry<DevicePointer, const void *, size_t> copyToDevice{this, "cuMemcpyHtoD_v2"};
   Entry<void *, DevicePointer, size_t> copyToHost{this, "cuMemcpyDtoH_v2"};
-  /// The grid's three sizes, the block's three, and the dynamic shared bytes.
-  Entry<Function, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Stream,
-        void **, void **>
-      launchKernel{this, "cuLaunchKernel"};
+  Entry<DevicePointer, unsigned char, size_t> fillBytes{this, "cuMemsetD8_v2"};
+  Entry<Graph *, unsigned> graphCreate{this, "cuGraphCreate"};
+  Entry<Graph> graphDestroy{this, "cuGraphDestroy"};
+  // The plain symbol takes the first version of the node, which has all that Weft needs.
+  Entry<GraphNode *, Graph, const GraphNode *, size_t, const KernelNode *> graphAddKernel{
+      this, "cuGraphAddKernelNode"};
+  Entry<RunnableGraph *, Graph, unsigned long long> graphInstantiate{this,
+                                                                     "cuGraphInstantiateWithFlags"};
+  Entry<RunnableGraph> runnableGraphDestroy{this, "cuGraphExecDestroy"};
+  Entry<RunnableGraph, Stream> graphUpload{this, "cuGraphUpload"};
+  Entry<RunnableGraph, Stream> graphLaunch{this, "cuGraphLaunch"};
   Entry<Event *, unsigned> eventCreate{this, "cuEventCreate"};
   Entry<Event> eventDestroy{this, "cuEventDestroy_v2"};
   Entry<Event, Stream> eventRecord{this, "cuEventRecord"};
   Entry<Event> eventSynchronize{this, "cuEventSynchronize"};
   // Its _v2, which has the same signature, is missing from drivers older than CUDA 12.8.
   Entry<float *, Event, Event> eventElapsedTime{this, "cuEventElapsedTime"};
+
+  /// The rank, the address, the extents, the strides, the box and the steps within it. Drivers
+  /// before CUDA 12 lack this, so it is looked up only when a program has tensor maps.
+  using EncodeTensorMap =
+      Entry<EncodedTensorMap *, TensorElement, uint32_t, DevicePointer, const uint64_t *,
+            const uint64_t *, const uint32_t *, const uint32_t *, TensorInterleave, TensorSwizzle,
+            TensorPromotion, TensorFill>;
+  EncodeTensorMap findEncodeTensorMap() const { return {this, "cuTensorMapEncodeTiled"}; }
 
 private:
   void *lookUp(const char *name) const;

@@ -1,10 +1,13 @@
 #include "runtime/cuda/Gpu.h"
 
+#include "runtime/TensorMaps.h"
+#include "runtime/cuda/Replay.h"
+#include "target/Arithmetic.h"
 #include "target/Error.h"
-#include "target/Loops.h"
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <charconv>
 
 namespace weft::cuda {
@@ -47,11 +50,12 @@ private:
 class Gpu : public Device {
 public:
   Gpu(std::unique_ptr<Driver> loaded, const Chip &chip, const Program &program)
-      : driver(std::move(loaded)), program(program) {
+      : driver(std::move(loaded)), program(program), steps(planReplay(program)) {
     openContext();
     loadModule(chip);
     findFunctions();
     allocateArena();
+    buildGraphs(steps);
     for (Event *event : {&start, &stop}) {
       driver->eventCreate(event, 0);
       cleanups.add([this, event] { driver->eventDestroy.attempt(*event); });
@@ -83,21 +87,35 @@ public:
     read(staged);
   }
 
-  RunStats run() override {
+  RunStats run() override { return {.measuredSeconds = timeRuns(1)}; }
+
+  std::optional<double> timeRuns(int64_t count) override {
     driver->contextSetCurrent(context);
     driver->eventRecord(start, nullptr);
-    // A copy to the host waits for the launches before it.
-    walkLaunches(
-        program, [&](const Launch &launch) { enqueue(launch); },
-        [&](int64_t offset) { return isTrue(offset); });
+    for (int64_t run = 0; run < count; ++run)
+      replay(steps);
     driver->eventRecord(stop, nullptr);
     driver->eventSynchronize(stop);
     float milliseconds = 0;
     driver->eventElapsedTime(&milliseconds, start, stop);
-    return {.measuredSeconds = milliseconds / 1e3};
+    return milliseconds / 1e3 / count;
   }
 
 private:
+  /// Everything goes to the default stream, so the copy of a condition waits for the graphs before.
+  void replay(std::span<const ReplayStep> sequence) {
+    for (const ReplayStep &step : sequence) {
+      if (!step.loop)
+        driver->graphLaunch(graphs.at(&step), nullptr);
+      else if (step.loop->isCounted())
+        for (int64_t trip = 0; trip < step.loop->trips; ++trip)
+          replay(step.body);
+      else
+        while (isTrue(step.loop->condition))
+          replay(step.body);
+    }
+  }
+
   int attribute(DeviceAttribute which) const {
     int value = 0;
     driver->deviceGetAttribute(&value, which, device);
@@ -187,19 +205,76 @@ private:
              ceilDiv(program.memoryBytes, 1 << 20), name);
     driver->memoryAllocate.check(status);
     cleanups.add([this] { driver->memoryFree.attempt(arena); });
+    // NaN, as on the interpreter, so that a leak of padding shows on both.
+    driver->fillBytes(arena, 0xff, std::max<int64_t>(program.memoryBytes, 1));
   }
 
-  void enqueue(const Launch &launch) {
-    std::vector<DevicePointer> pointers;
-    for (int64_t offset : launch.buffers)
-      pointers.push_back(range(offset, 0));
+  void buildGraphs(std::span<const ReplayStep> sequence) {
+    for (const ReplayStep &step : sequence) {
+      if (step.loop)
+        buildGraphs(step.body);
+      else
+        graphs[&step] = buildGraph(step.launches);
+    }
+  }
+
+  /// A chain, since the arena's plan lets a launch reuse the memory of any before it.
+  RunnableGraph buildGraph(std::span<const Launch *const> launches) {
+    Graph graph = nullptr;
+    driver->graphCreate(&graph, 0);
+    cleanups.add([this, graph] { driver->graphDestroy.attempt(graph); });
+    GraphNode last = nullptr;
+    for (const Launch *launch : launches)
+      last = addNode(graph, last, *launch);
+    RunnableGraph runnable = nullptr;
+    driver->graphInstantiate(&runnable, graph, 0);
+    cleanups.add([this, runnable] { driver->runnableGraphDestroy.attempt(runnable); });
+    driver->graphUpload(runnable, nullptr);
+    return runnable;
+  }
+
+  /// The driver copies the parameters' values.
+  GraphNode addNode(Graph graph, GraphNode previous, const Launch &launch) {
+    checkTensorMaps(launch, program.memoryBytes);
+    std::vector<DevicePointer> pointers(launch.buffers.size());
+    std::vector<EncodedTensorMap> maps(launch.tensorMaps.size());
     std::vector<void *> parameters;
-    for (DevicePointer &pointer : pointers)
-      parameters.push_back(&pointer);
+    for (size_t index = 0; index < pointers.size(); ++index)
+      parameters.push_back(&(pointers[index] = range(launch.buffers[index], 0)));
+    GraphNode node = nullptr;
     naming(launch.kernel, [&] {
-      driver->launchKernel(functions.at(launch.kernel), launch.grid, 1, 1, launch.threads, 1, 1,
-                           launch.sharedBytes, nullptr, parameters.data(), nullptr);
+      for (size_t index = 0; index < maps.size(); ++index)
+        parameters.push_back(&(maps[index] = encode(launch.tensorMaps[index])));
+      KernelNode kernel{functions.at(launch.kernel),
+                        {static_cast<unsigned>(launch.grid), 1, 1},
+                        {static_cast<unsigned>(launch.threads), 1, 1},
+                        static_cast<unsigned>(launch.sharedBytes),
+                        parameters.data(),
+                        nullptr};
+      driver->graphAddKernel(&node, graph, previous ? &previous : nullptr, previous ? 1 : 0,
+                             &kernel);
     });
+    return node;
+  }
+
+  EncodedTensorMap encode(const TensorMap &map) const {
+    using enum TensorElement;
+    using enum TensorSwizzle;
+    // The driver wants strides to point somewhere even if there are none.
+    std::array<uint64_t, 5> extents{}, strides{};
+    std::array<uint32_t, 5> box{}, everyElement{1, 1, 1, 1, 1};
+    std::ranges::copy(map.extents, extents.begin());
+    std::ranges::copy(map.strides, strides.begin());
+    std::ranges::copy(map.box, box.begin());
+    EncodedTensorMap encoded{};
+    driver->findEncodeTensorMap()(
+        &encoded, std::array{U8, U16, U32, U64}[std::countr_zero<uint64_t>(map.elementBytes)],
+        map.extents.size(), range(map.offset, 0), extents.data(), strides.data(), box.data(),
+        everyElement.data(), TensorInterleave::None,
+        std::array{None, Bytes32, Bytes64,
+                   Bytes128}[std::bit_width<uint64_t>(map.swizzleBytes / 32)],
+        TensorPromotion::Bytes128, TensorFill::Zero);
+    return encoded;
   }
 
   /// Puts the kernel's name before any error from `calls`.
@@ -219,6 +294,8 @@ private:
 
   std::unique_ptr<Driver> driver;
   const Program &program;
+  std::vector<ReplayStep> steps;
+  std::map<const ReplayStep *, RunnableGraph> graphs;
   DeviceId device = 0;
   std::string name;
   Context context = nullptr;

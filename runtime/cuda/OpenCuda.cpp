@@ -13,9 +13,9 @@ namespace {
 
 class InterpretedGpu : public HostArenaDevice {
 public:
-  InterpretedGpu(const Chip &chip, const Program &program, std::string reason)
+  InterpretedGpu(const Chip &chip, const Program &program, std::string reason, bool counts = false)
       : HostArenaDevice(program.memoryBytes), program(program), interpreter(program.code),
-        reason(std::move(reason)) {
+        reason(std::move(reason)), counts(counts) {
     for (const Launch &launch : program.launches)
       interpreter.check(launch, chip.cuda()->sharedBytesPerBlock, program.memoryBytes);
   }
@@ -23,22 +23,34 @@ public:
   std::string describe() const override { return fmt::format("the PTX interpreter ({})", reason); }
 
   RunStats run() override {
+    RunStats stats;
     walkLaunches(
-        program, [&](const Launch &launch) { interpreter.run(launch, arena); },
+        program,
+        [&](const Launch &launch) {
+          interpreter.run(launch, arena, counts ? &countersOf(launch, stats.counters) : nullptr);
+        },
         [&](int64_t offset) { return isTrue(offset); });
-    return {};
+    return stats;
   }
 
 private:
+  static KernelCounters &countersOf(const Launch &launch, CountersByKernel &all) {
+    auto found = std::ranges::find(all, launch.kernel, &CountersByKernel::value_type::first);
+    return (found == all.end() ? all.emplace_back(launch.kernel, KernelCounters{}) : *found).second;
+  }
+
   const Program &program;
   ptx::Interpreter interpreter;
   /// Why this is not a GPU.
   std::string reason;
+  bool counts;
 };
 
 } // namespace
 
-std::unique_ptr<Device> openCuda(const Chip &chip, const Program &program) {
+std::unique_ptr<Device> openCuda(const Chip &chip, const Program &program, bool counts) {
+  if (counts)
+    return std::make_unique<InterpretedGpu>(chip, program, "it has the counters", counts);
   const char *chosen = std::getenv("WEFT_CUDA_DRIVER");
   std::string path = chosen && *chosen ? chosen : "libcuda.so.1";
   if (path == "none")

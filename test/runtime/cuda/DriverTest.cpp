@@ -1,4 +1,5 @@
-#include "runtime/Device.h"
+#include "runtime/Runnable.h"
+#include "runtime/Units.h"
 #include "target/Error.h"
 #include "test/runtime/cuda/StandInDriver.h"
 
@@ -88,6 +89,43 @@ TEST_F(CudaDriver, RunsAndTimesAProgram) {
   EXPECT_EQ(outcome(), "the GPU Stand-in");
   EXPECT_EQ(stats.measuredSeconds, 0.25);
   EXPECT_EQ(std::ranges::count(driver.calls, "cuMemAlloc_v2"), 1);
+  EXPECT_EQ(std::ranges::count(driver.calls, "cuGraphLaunch"), 1);
+}
+
+TEST_F(CudaDriver, RepeatsReplayTheSameGraph) {
+  Executable executable{.chip = chip, .programs = {program}};
+  Outcome outcome = onDevice(executable, executable.programs.front(), {.repeats = 10}).run({});
+  EXPECT_EQ(outcome.time, formatSeconds(0.025) + " measured");
+  EXPECT_EQ(std::ranges::count(driver.calls, "cuGraphInstantiateWithFlags"), 1);
+  EXPECT_EQ(std::ranges::count(driver.calls, "cuGraphLaunch"), 21);
+}
+
+TEST_F(CudaDriver, CountersComeFromTheInterpreter) {
+  CountersByKernel counters = openCuda(chip, program, /*counts=*/true)->run().counters;
+  EXPECT_THAT(driver.calls, testing::IsEmpty());
+  ASSERT_EQ(counters.size(), 1);
+  EXPECT_EQ(counters.front().second.launches, 2);
+  EXPECT_EQ(counters.front().second.stored.usedBytes, 32);
+}
+
+TEST_F(CudaDriver, EncodesTensorMapsAfterThePointers) {
+  driver.tensorMapsPerKernel = 1;
+  program.code.insert(program.code.find(')'), ", .param .align 64 .b8 map[128]");
+  for (auto [elementBytes, swizzleBytes] : {std::pair(1, 0), {2, 32}, {4, 64}, {8, 128}}) {
+    TensorMap map{16, elementBytes, {2, 2}, {16}, {32 / elementBytes, 3}, swizzleBytes};
+    for (Launch &launch : program.launches)
+      launch.tensorMaps = {map};
+    EXPECT_EQ(outcome(), "the GPU Stand-in");
+    auto fields = [](const TensorMap &of) {
+      return std::tie(of.offset, of.elementBytes, of.extents, of.strides, of.box, of.swizzleBytes);
+    };
+    EXPECT_EQ(fields(driver.lastTensorMap), fields(map));
+  }
+  failFirst("cuTensorMapEncodeTiled", 999);
+  EXPECT_EQ(outcome(), "3: kernel twice: cuTensorMapEncodeTiled failed with CUDA error 999");
+  driver.failures.clear();
+  program.launches[0].tensorMaps[0].offset = 8;
+  EXPECT_EQ(outcome(), "3: kernel twice: tensor map 0 must start at a multiple of 16 bytes");
 }
 
 TEST_F(CudaDriver, RunsLoopsAndReadsTheirConditions) {
@@ -150,8 +188,9 @@ TEST_F(CudaDriver, RefusesAGpuThatCannotRunTheProgram) {
   EXPECT_THAT(outcome(), StartsWith("1: the driver of Stand-in cannot compile this program's PTX"));
   failFirst("cuMemAlloc_v2", 2);
   EXPECT_THAT(outcome(), StartsWith("1: this program needs 1 MiB, more than is free on Stand-in"));
-  failFirst("cuLaunchKernel", 2);
-  EXPECT_THAT(outcome(), StartsWith("1: kernel twice: cuLaunchKernel: the GPU is out of memory"));
+  failFirst("cuGraphAddKernelNode", 2);
+  EXPECT_THAT(outcome(),
+              StartsWith("1: kernel twice: cuGraphAddKernelNode: the GPU is out of memory"));
   driver.sharedBytesPerBlock = 99 << 10;
   EXPECT_THAT(outcome(), StartsWith("1: kernel twice: needs 102400 bytes of shared memory"));
   driver.capability = 75;

@@ -4,6 +4,7 @@
 #include "runtime/ptx/Interpreter.h"
 #include "target/Error.h"
 
+#include <deque>
 #include <functional>
 
 weft::StandInDriver weft::standInDriver;
@@ -30,6 +31,10 @@ thread_local void *currentContext = nullptr;
 std::optional<weft::ptx::Interpreter> interpreter;
 std::map<std::string, Function> functions;
 std::vector<std::byte> memory;
+std::vector<weft::TensorMap> tensorMaps;
+/// Only chains of kernels are accepted.
+using Graph = std::deque<weft::Launch>;
+std::deque<Graph> graphs;
 /// A trap shows only at the next synchronisation.
 bool trapped = false;
 
@@ -60,18 +65,31 @@ int release() {
   return Success;
 }
 
-/// Every kernel under test has two parameters.
-int launch(const Function &function, weft::Launch launch, void **parameters) {
-  if (launch.sharedBytes > function.maxDynamicSharedBytes)
-    return InvalidValue;
-  for (void *parameter : std::span(parameters, 2))
+/// What the stand-in makes of a CUtensorMap.
+using MapIndex = size_t;
+
+struct KernelNodeParameters {
+  Function *function;
+  unsigned gridX, gridY, gridZ, blockX, blockY, blockZ, sharedBytes;
+  void **parameters, **extra;
+};
+
+/// Every kernel under test has two pointers, and then `tensorMapsPerKernel` maps.
+weft::Launch launchOf(const KernelNodeParameters &node) {
+  weft::Launch launch{.kernel = node.function->name,
+                      .grid = node.gridX,
+                      .threads = node.blockX,
+                      .sharedBytes = node.sharedBytes};
+  for (void *parameter : std::span(node.parameters, 2))
     launch.buffers.push_back(*static_cast<uint64_t *>(parameter) - allocationAddress);
-  try {
-    interpreter->run(launch, memory);
-  } catch (const weft::Error &) {
-    trapped = true;
-  }
-  return Success;
+  for (void *parameter : std::span(node.parameters + 2, state.tensorMapsPerKernel))
+    launch.tensorMaps.push_back(tensorMaps.at(*static_cast<MapIndex *>(parameter)));
+  return launch;
+}
+
+int create(Graph **handle, Graph graph) {
+  ++state.liveResources;
+  return give(handle, &graphs.emplace_back(std::move(graph)));
 }
 
 int loadModule(void **module, const char *image, std::map<int, void *> options) {
@@ -181,16 +199,69 @@ int cuMemcpyDtoH_v2(void *destination, uint64_t source, size_t bytes) {
   });
 }
 
-int cuLaunchKernel(Function *function, unsigned gridX, unsigned gridY, unsigned gridZ,
-                   unsigned blockX, unsigned blockY, unsigned blockZ, unsigned sharedBytes, void *,
-                   void **parameters, void **extra) {
+int cuMemsetD8_v2(uint64_t destination, unsigned char value, size_t bytes) {
+  return callInContext(__func__, [&] {
+    std::memset(&memory.at(destination - allocationAddress), value, bytes);
+    return Success;
+  });
+}
+
+int cuTensorMapEncodeTiled(MapIndex *map, int type, uint32_t rank, void *address,
+                           const uint64_t *extents, const uint64_t *strides, const uint32_t *box,
+                           const uint32_t *steps, int interleave, int swizzle, int promotion,
+                           int fill) {
   return callInContext(__func__, [&]() -> int {
-    if (gridY * gridZ * blockY * blockZ != 1 || extra)
+    if (reinterpret_cast<uintptr_t>(map) % 64 != 0 || !strides || interleave || promotion > 3 ||
+        fill || std::count(steps, steps + rank, 1) != rank)
       return InvalidValue;
-    return launch(
-        *function,
-        {.kernel = function->name, .grid = gridX, .threads = blockX, .sharedBytes = sharedBytes},
-        parameters);
+    tensorMaps.push_back(
+        {static_cast<int64_t>(reinterpret_cast<uint64_t>(address) - allocationAddress),
+         std::array{1, 2, 4, 4, 8}.at(type),
+         {extents, extents + rank},
+         {strides, strides + rank - 1},
+         {box, box + rank},
+         std::array{0, 32, 64, 128}.at(swizzle)});
+    state.lastTensorMap = tensorMaps.back();
+    return give(map, tensorMaps.size() - 1);
+  });
+}
+
+int cuGraphCreate(Graph **graph, unsigned flags) {
+  return callInContext(__func__, [&]() -> int { return flags ? InvalidValue : create(graph, {}); });
+}
+
+int cuGraphDestroy(Graph *) { return callInContext(__func__, release); }
+
+int cuGraphAddKernelNode(weft::Launch **added, Graph *graph, weft::Launch *const *dependencies,
+                         size_t count, const KernelNodeParameters *node) {
+  return callInContext(__func__, [&]() -> int {
+    bool chained = graph->empty() ? count == 0 : count == 1 && *dependencies == &graph->back();
+    if (!chained || node->gridY * node->gridZ * node->blockY * node->blockZ != 1 || node->extra ||
+        node->sharedBytes > node->function->maxDynamicSharedBytes)
+      return InvalidValue;
+    return give(added, &graph->emplace_back(launchOf(*node)));
+  });
+}
+
+int cuGraphInstantiateWithFlags(Graph **runnable, Graph *graph, unsigned long long) {
+  return callInContext(__func__, [&] { return create(runnable, *graph); });
+}
+
+int cuGraphExecDestroy(Graph *) { return callInContext(__func__, release); }
+
+int cuGraphUpload(Graph *, void *) {
+  return callInContext(__func__, [] { return Success; });
+}
+
+int cuGraphLaunch(Graph *graph, void *) {
+  return callInContext(__func__, [&] {
+    try {
+      for (const weft::Launch &launch : *graph)
+        interpreter->run(launch, memory);
+    } catch (const weft::Error &) {
+      trapped = true;
+    }
+    return Success;
   });
 }
 

@@ -1,6 +1,8 @@
 // The controls of a library that stands in for libcuda, and runs launches on the interpreter.
 #pragma once
 
+#include "target/Executable.h"
+
 #include <map>
 #include <string>
 #include <vector>
@@ -11,13 +13,15 @@ struct StandInDriver {
   int devices = 1;
   int capability = 90;
   int sharedBytesPerBlock = 227 << 10;
+  size_t tensorMapsPerKernel = 0;
   /// The status that a call returns, by its position in `calls`.
   std::map<size_t, int> failures;
 
   std::vector<std::string> calls;
   /// The last module that was loaded. A "cubin" here is PTX behind the line "//cubin".
   std::string image;
-  /// Contexts, modules, allocations and events that have not been released.
+  TensorMap lastTensorMap;
+  /// Contexts, modules, allocations, graphs and events that have not been released.
   int liveResources = 0;
 };
 

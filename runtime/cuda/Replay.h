@@ -1,0 +1,19 @@
+// Cuts a program into as few CUDA graphs as its loops allow.
+#pragma once
+
+#include "target/Executable.h"
+
+namespace weft::cuda {
+
+/// Either launches that make one graph, or a loop that the host drives.
+struct ReplayStep {
+  std::vector<const Launch *> launches;
+  const Loop *loop = nullptr;
+  std::vector<ReplayStep> body;
+};
+
+/// Counted loops are unrolled while that takes at most `mostUnrolled` launches each, so a model is
+/// one step unless it has a long loop or one with a condition.
+std::vector<ReplayStep> planReplay(const Program &program, int64_t mostUnrolled = 4096);
+
+} // namespace weft::cuda
