@@ -2,6 +2,7 @@
 
 #include "codegen/cuda/Ptxas.h"
 #include "driver/Compilation.h"
+#include "driver/buckets/Bucketing.h"
 #include "runtime/Messages.h"
 #include "runtime/files/Files.h"
 #include "runtime/systolic/AssemblyFile.h"
@@ -34,11 +35,11 @@ void dropArgumentLocations(ModuleOp module) {
   });
 }
 
-void emitIr(const CompileOptions &options, Stage stage, const std::string &output) {
-  Compilation compilation(options);
+void emitIr(Compilation &compilation, Stage stage, const std::string &output) {
   if (compilation.getStage() > stage)
-    refuse("{}: this IR is already past {}; emit {} or a later stage", options.model,
-           nameOf(stage).str(), nameOf(compilation.getStage()).str());
+    refuse("{}: this IR is already past {}; emit {} or a later stage",
+           compilation.getOptions().model, nameOf(stage).str(),
+           nameOf(compilation.getStage()).str());
   compilation.runThrough(stage);
   dropArgumentLocations(compilation.getModule());
   // Locations carry the names that kernels and errors get when this text is read back.
@@ -48,8 +49,7 @@ void emitIr(const CompileOptions &options, Stage stage, const std::string &outpu
   writeText(output, text);
 }
 
-void emitCode(const CompileOptions &options, std::string_view form, const std::string &output) {
-  Compilation compilation(options);
+void emitCode(Compilation &compilation, std::string_view form, const std::string &output) {
   const Chip &chip = compilation.getChip();
   if ((form == "asm") != (chip.systolic() != nullptr))
     misuse("--emit={} is not for {}; use {}, or another --target", form, chip.name,
@@ -66,11 +66,12 @@ void emitCode(const CompileOptions &options, std::string_view form, const std::s
 }
 
 void emitExecutable(const CompileOptions &options, const std::string &output) {
-  Executable executable = Compilation(options).compileExecutable();
+  Executable executable =
+      options.buckets.empty() ? Compilation(options).compileExecutable() : compileBuckets(options);
   if (executable.chip.cuda()) {
-    Program &program = executable.programs.front();
-    program.cubin = cuda::assembleCubin(program.code, executable.chip).value_or("");
-    if (program.cubin.empty())
+    for (Program &program : executable.programs)
+      program.cubin = cuda::assembleCubin(program.code, executable.chip).value_or("");
+    if (executable.programs.front().cubin.empty())
       note("ptxas was not found, so the file holds PTX and no cubin");
   }
   writeFile(output, [&](const ByteSink &sink) { writeExecutable(executable, sink); });
@@ -86,6 +87,8 @@ void runCompiled(const CompileOptions &options, const RunCommand &command) {
            options.model, chip.name, target);
   if (!options.bindings.shapes.empty())
     refuse("{}: its shapes are fixed; drop --shape, or compile the model again", options.model);
+  if (!options.buckets.empty())
+    refuse("{}: it is compiled already; drop --buckets, or compile the model again", options.model);
   if (!options.blocks.empty())
     note("{} has its blocks already, which --blocks cannot change", options.model);
   if (options.precision == DType::F32 && executable.precision != DType::F32)
@@ -99,8 +102,10 @@ void runAssembly(const CompileOptions &options, const RunCommand &command) {
   if (target == referenceTarget || !findChip(target).systolic())
     misuse("{}: assembly runs only on a systolic chip, not on {}; drop --target", options.model,
            target);
-  if (!options.bindings.shapes.empty() || !options.bindings.dims.empty())
-    refuse("{}: its shapes are fixed; drop --shape and --dim", options.model);
+  if (!options.bindings.shapes.empty() || !options.bindings.dims.empty() ||
+      !options.buckets.empty())
+    refuse("{}: its shapes are fixed; drop --shape and --dim{}", options.model,
+           options.buckets.empty() ? "" : ", and --buckets");
   Executable executable =
       readAssembly(readFile(options.model).bytes(), findChip(target), options.model);
   try {
@@ -133,11 +138,12 @@ void compileCommand(CompileOptions options, const std::string &emit, std::string
   checkWritable(output);
 
   if (emit.empty())
-    emitExecutable(options, output);
-  else if (stage)
-    emitIr(options, *stage, output);
+    return emitExecutable(options, output);
+  ChosenProgram chosen(options);
+  if (stage)
+    emitIr(chosen.getCompilation(), *stage, output);
   else
-    emitCode(options, emit, output);
+    emitCode(chosen.getCompilation(), emit, output);
 }
 
 void runCommand(CompileOptions options, const RunOptions &runOptions) {
@@ -147,23 +153,29 @@ void runCommand(CompileOptions options, const RunOptions &runOptions) {
   if (holds(options.model, isAssembly))
     return runAssembly(options, command);
   options.bindings.seenShapes = command.inputShapes();
+  if (options.target == referenceTarget)
+    runOptions.probes().check(nullptr);
 
   // The oracle runs the model as written, so that it shares no rewrite with what it checks.
   std::optional<Compilation> oracle;
   std::optional<Runnable> reference;
   if (runOptions.expectsReference()) {
     oracle.emplace(CompileOptions{options.model, std::string(referenceTarget), std::nullopt,
-                                  options.bindings});
+                                  chosenBindings(options)});
     reference = oracle->interpretAfter(Stage::InferShapes);
   }
 
-  if (options.target == referenceTarget) {
-    runOptions.probes().check(nullptr);
-    Compilation compilation(options);
-    return command.run(compilation.interpretAfter(Stage::CastBf16), reference);
-  }
-  Executable executable = Compilation(options).compileExecutable();
-  command.run(onDevice(executable, executable.programs.front(), runOptions.probes()), reference);
+  std::optional<ChosenProgram> chosen(options);
+  Compilation &compilation = chosen->getCompilation();
+  if (options.target == referenceTarget)
+    return command.run(chosen->atChosenSizes(compilation.interpretAfter(Stage::CastBf16)),
+                       reference);
+  Executable executable = compilation.compileExecutable();
+  Runnable model =
+      chosen->atChosenSizes(onDevice(executable, executable.programs.front(), runOptions.probes()));
+  // The IR holds a second copy of the weights.
+  chosen.reset();
+  command.run(model, reference);
 }
 
 } // namespace weft

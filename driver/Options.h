@@ -14,6 +14,9 @@ inline std::optional<DType> findPrecision(std::string_view name) {
   return std::nullopt;
 }
 
+/// For each bucketed dimension, the sizes of its buckets in ascending order.
+using Buckets = std::map<std::string, std::vector<int64_t>>;
+
 struct CompileOptions {
   /// The path of the model.
   std::string model;
@@ -27,6 +30,8 @@ struct CompileOptions {
   bool operandsInVmem = false;
   /// As for --blocks. Empty leaves the choice to the cost model.
   std::string blocks;
+  /// Only for compiling and running.
+  Buckets buckets;
 };
 
 } // namespace weft

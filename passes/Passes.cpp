@@ -6,6 +6,7 @@ namespace weft {
 
 void registerSharedPasses(BackendLookup lookUpBackend) {
   registerPass([] { return createInferShapes(); });
+  registerPass([] { return createMaskPadding(); });
   registerPass([] { return createSimplify(); });
   registerPass([] { return createCastBf16(); });
   registerPass([] { return createFuse(); });

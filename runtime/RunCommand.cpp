@@ -53,13 +53,6 @@ std::string summarise(const Tensor &tensor) {
   return summarise(tensor.size(), [&](int64_t i) { return values[i]; });
 }
 
-bool takesShapes(const Runnable &model, const TensorFile &file) {
-  return std::ranges::all_of(file.tensors, [&](const NamedTensor &input) {
-    size_t position = findSpec(model.inputs, input.name, "input", file.path);
-    return model.inputs[position].shape == input.tensor.shape();
-  });
-}
-
 } // namespace
 
 RunCommand::RunCommand(RunOptions runOptions) : options(std::move(runOptions)) {
@@ -137,16 +130,12 @@ void RunCommand::run(const Runnable &model, const std::optional<Runnable> &refer
 
 void RunCommand::run(const Executable &executable, const std::map<std::string, int64_t> &dims,
                      std::string_view place) const {
-  std::vector<Runnable> candidates;
+  std::vector<Candidate> candidates;
+  candidates.reserve(executable.programs.size());
   for (const Program &program : executable.programs)
-    if (std::ranges::includes(program.dims, dims))
-      candidates.push_back(onDevice(executable, program, options.probes()));
-  if (candidates.empty())
-    refuse("{}: it was not compiled for these --dim values; drop them, or compile it again", place);
-  auto suited = std::ranges::find_if(
-      candidates, [&](const Runnable &model) { return !given || takesShapes(model, *given); });
-  // Where none suits, running the first says which input is wrong.
-  run(suited == candidates.end() ? candidates.front() : *suited);
+    candidates.push_back(
+        {onDevice(executable, program, options.probes()), program.dims, &program.bucket});
+  run(chooseCase(candidates, dims, given ? &*given : nullptr, place));
 }
 
 } // namespace weft

@@ -1,7 +1,7 @@
 // What `weft run` and `weft-run` do around a model: read inputs, run, check and write outputs.
 #pragma once
 
-#include "runtime/Runnable.h"
+#include "runtime/Cases.h"
 #include "runtime/files/TensorFile.h"
 
 namespace weft {
@@ -36,7 +36,7 @@ public:
   /// `reference` gives the values for --expect=reference.
   void run(const Runnable &model, const std::optional<Runnable> &reference = {}) const;
 
-  /// Runs the first program that suits the inputs and was compiled for `dims`.
+  /// Runs the program that suits the inputs and serves `dims`.
   void run(const Executable &executable, const std::map<std::string, int64_t> &dims,
            std::string_view place) const;
 

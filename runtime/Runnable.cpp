@@ -30,10 +30,12 @@ Outcome execute(const Executable &executable, const Program &program,
   const Chip &chip = executable.chip;
   std::unique_ptr<Device> device = chip.systolic() ? openEmulator(chip, program, probes.trace)
                                                    : openCuda(chip, program, probes.counters);
-  for (const Weights &weights : executable.weights)
-    device->upload(weights.offset, weights.bytes.bytes().size(), [&](std::span<std::byte> stored) {
-      std::ranges::copy(weights.bytes.bytes(), stored.begin());
-    });
+  for (const auto *all : {&executable.weights, &program.weights})
+    for (const Weights &weights : *all)
+      device->upload(weights.offset, weights.bytes.bytes().size(),
+                     [&](std::span<std::byte> stored) {
+                       std::ranges::copy(weights.bytes.bytes(), stored.begin());
+                     });
   for (size_t i = 0; i < inputs.size(); ++i) {
     const Binding &input = program.inputs[i];
     device->upload(input.offset, storedBytes(input),

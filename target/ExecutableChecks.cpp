@@ -78,6 +78,34 @@ std::optional<std::string> findLoopDefect(const Program &program) {
   return std::nullopt;
 }
 
+bool hasSoundBucket(const Program &program) {
+  const Bucket &bucket = program.bucket;
+  size_t cases = bucket.caseCount();
+  if (cases == 0 || bucket.lengths.size() > program.inputs.size())
+    return false;
+  std::span<const Binding> inputs(program.inputs), outputs(program.outputs);
+  auto isLength = [](const Binding &input) {
+    return input.spec.type == DType::I32 && input.spec.shape.empty();
+  };
+  auto isWithin = [&](const std::vector<int64_t> &sizes, int64_t most) {
+    return sizes.size() == cases && std::ranges::min(sizes) >= 0 && std::ranges::max(sizes) <= most;
+  };
+  auto fit = [&](const std::vector<VaryingDim> &all, std::span<const Binding> bindings) {
+    return std::ranges::all_of(all, [&](const VaryingDim &varying) {
+      if (varying.position < 0 || varying.position >= std::ssize(bindings))
+        return false;
+      const Shape &shape = bindings[varying.position].spec.shape;
+      return varying.dim >= 0 && varying.dim < std::ssize(shape) &&
+             isWithin(varying.sizes, shape[varying.dim]);
+    });
+  };
+  return std::ranges::all_of(inputs.last(bucket.lengths.size()), isLength) &&
+         std::ranges::all_of(
+             bucket.lengths,
+             [&](const auto &length) { return isWithin(length.second, INT32_MAX); }) &&
+         fit(bucket.inputs, inputs) && fit(bucket.outputs, outputs);
+}
+
 } // namespace
 
 std::optional<std::string> findDefect(const Executable &executable) {
@@ -91,9 +119,10 @@ std::optional<std::string> findDefect(const Executable &executable) {
         program.memoryBytes < program.cmemBytes ||
         program.memoryBytes - program.cmemBytes > executable.chip.hbmBytes)
       return "a program's memory does not fit its chip";
-    for (const Weights &weights : executable.weights)
-      if (!liesWithin(weights.offset, std::ssize(weights.bytes.bytes()), program))
-        return "weights lie outside a program's memory";
+    for (const auto *all : {&executable.weights, &program.weights})
+      for (const Weights &weights : *all)
+        if (!liesWithin(weights.offset, std::ssize(weights.bytes.bytes()), program))
+          return "weights lie outside a program's memory";
     for (const auto *bindings : {&program.inputs, &program.outputs})
       for (const Binding &binding : *bindings)
         if (auto defect = findDefect(binding, program))
@@ -103,6 +132,8 @@ std::optional<std::string> findDefect(const Executable &executable) {
         return defect;
     if (auto defect = findLoopDefect(program))
       return defect;
+    if (!hasSoundBucket(program))
+      return "a bucket's sizes do not match its program";
   }
   return std::nullopt;
 }

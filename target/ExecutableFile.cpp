@@ -71,7 +71,13 @@ auto store(Builder &out, const std::pair<const std::string, int64_t> &dim) {
   return stored::CreateDimDirect(out, dim.first.c_str(), dim.second);
 }
 
-flatbuffers::Offset<stored::Program> store(Builder &out, const Program &program);
+auto store(Builder &out, const std::pair<const std::string, std::vector<int64_t>> &length) {
+  return stored::CreateLengthDirect(out, length.first.c_str(), &length.second);
+}
+
+auto store(Builder &out, const VaryingDim &varying) {
+  return stored::CreateVaryingDimDirect(out, varying.position, varying.dim, &varying.sizes);
+}
 
 auto storeAll(Builder &out, const auto &values) {
   std::vector<decltype(store(out, *values.begin()))> offsets;
@@ -80,7 +86,40 @@ auto storeAll(Builder &out, const auto &values) {
   return out.CreateVector(offsets);
 }
 
-flatbuffers::Offset<stored::Program> store(Builder &out, const Program &program) {
+/// The weights that follow the header. Those that share their storage are stored once.
+class WeightStore {
+public:
+  auto add(Builder &out, const std::vector<Weights> &all) {
+    std::vector<stored::Weights> places;
+    for (const Weights &weights : all) {
+      Bytes bytes = weights.bytes.bytes();
+      auto [entry, isNew] = positions.try_emplace({bytes.data(), bytes.size()}, end);
+      if (isNew) {
+        pieces.push_back(bytes);
+        end += roundUp(std::ssize(bytes), weightsAlignment);
+      }
+      places.emplace_back(weights.offset, entry->second, std::ssize(bytes));
+    }
+    return out.CreateVectorOfStructs(places);
+  }
+
+  std::vector<Bytes> pieces;
+
+private:
+  std::map<std::pair<const std::byte *, size_t>, int64_t> positions;
+  int64_t end = 0;
+};
+
+flatbuffers::Offset<stored::Bucket> store(Builder &out, const Bucket &bucket) {
+  if (bucket.lengths.empty())
+    return {};
+  auto lengths = storeAll(out, bucket.lengths);
+  auto inputs = storeAll(out, bucket.inputs);
+  auto outputs = storeAll(out, bucket.outputs);
+  return stored::CreateBucket(out, lengths, inputs, outputs);
+}
+
+auto store(Builder &out, const Program &program, WeightStore &allWeights) {
   // As arguments of one call these would be built in an unspecified order, which the bytes show.
   auto dims = storeAll(out, program.dims);
   auto inputs = storeAll(out, program.inputs);
@@ -89,23 +128,24 @@ flatbuffers::Offset<stored::Program> store(Builder &out, const Program &program)
   auto code = out.CreateString(program.code);
   auto cubin = out.CreateString(program.cubin);
   auto loops = storeAll(out, program.loops);
+  auto bucket = store(out, program.bucket);
+  auto weights = allWeights.add(out, program.weights);
   return stored::CreateProgram(out, dims, inputs, outputs, program.memoryBytes, launches, code,
-                               cubin, loops, program.cmemBytes);
+                               cubin, loops, program.cmemBytes, bucket, weights);
 }
 
-void storeHeader(Builder &out, const Executable &executable) {
-  std::vector<stored::Weights> places;
-  int64_t position = 0;
-  for (const Weights &weights : executable.weights) {
-    int64_t bytes = std::ssize(weights.bytes.bytes());
-    places.emplace_back(weights.offset, position, bytes);
-    position += roundUp(bytes, weightsAlignment);
-  }
+/// Returns the weights, in the order in which they follow.
+std::vector<Bytes> storeHeader(Builder &out, const Executable &executable) {
+  WeightStore allWeights;
   auto chip = out.CreateString(executable.chip.description);
-  auto weights = out.CreateVectorOfStructs(places);
-  auto programs = storeAll(out, executable.programs);
+  auto weights = allWeights.add(out, executable.weights);
+  std::vector<flatbuffers::Offset<stored::Program>> programs;
+  programs.reserve(executable.programs.size());
+  for (const Program &program : executable.programs)
+    programs.push_back(store(out, program, allWeights));
   out.Finish(stored::CreateExecutable(out, chip, static_cast<uint8_t>(executable.precision),
-                                      weights, programs));
+                                      weights, out.CreateVector(programs)));
+  return std::move(allWeights.pieces);
 }
 
 std::vector<int64_t> load(const flatbuffers::Vector<int64_t> *values) {
@@ -131,6 +171,17 @@ Launch load(const stored::Launch *in) {
   return launch;
 }
 
+Bucket load(const stored::Bucket *in) {
+  Bucket bucket;
+  for (const stored::Length *length : *in->lengths())
+    bucket.lengths[length->name()->str()] = load(length->sizes());
+  for (auto [dims, loaded] :
+       {std::pair(in->inputs(), &bucket.inputs), std::pair(in->outputs(), &bucket.outputs)})
+    for (const stored::VaryingDim *varying : *dims)
+      loaded->push_back({varying->position(), varying->dim(), load(varying->sizes())});
+  return bucket;
+}
+
 Program load(const stored::Program *in) {
   Program program;
   for (const stored::Dim *dim : *in->dims())
@@ -147,6 +198,8 @@ Program load(const stored::Program *in) {
   program.code = in->code()->str();
   program.cubin = in->cubin()->str();
   program.cmemBytes = in->cmem_bytes();
+  if (in->bucket())
+    program.bucket = load(in->bucket());
   return program;
 }
 
@@ -189,7 +242,7 @@ bool isExecutableFile(Bytes contents) {
 
 void writeExecutable(const Executable &executable, const std::function<void(Bytes)> &write) {
   Builder header;
-  storeHeader(header, executable);
+  std::vector<Bytes> allWeights = storeHeader(header, executable);
 
   Preamble preamble{magic, formatVersion, 0, header.GetSize(), sizeof(Preamble)};
   std::vector<Bytes> pieces;
@@ -199,9 +252,9 @@ void writeExecutable(const Executable &executable, const std::function<void(Byte
   };
   append(std::as_bytes(std::span(header.GetBufferPointer(), header.GetSize())));
   static constexpr std::array<std::byte, weightsAlignment> zeros{};
-  for (const Weights &weights : executable.weights) {
+  for (Bytes weights : allWeights) {
     append(Bytes(zeros).first(roundUp(preamble.fileBytes, weightsAlignment) - preamble.fileBytes));
-    append(weights.bytes.bytes());
+    append(weights);
   }
 
   Bytes start = std::as_bytes(std::span(&preamble, 1));
@@ -225,16 +278,23 @@ Executable readExecutable(const Tensor &contents, std::string_view place) {
   executable.chip = parseChip(header->chip()->str(), fmt::format("{} (its chip)", place));
   executable.precision = static_cast<DType>(header->precision());
   int64_t start = roundUp(sizeof(preamble) + preamble.headerBytes, weightsAlignment);
-  for (const stored::Weights *weights : *header->weights()) {
-    int64_t position = weights->position(), bytes = weights->bytes();
-    if (position < 0 || bytes < 0 || bytes > contents.size() ||
-        position > contents.size() - start - bytes)
-      refuseCorrupt(place, "weights lie outside it");
-    std::shared_ptr<std::byte> data(contents.storage(), contents.bytes().data() + start + position);
-    executable.weights.push_back({weights->offset(), Tensor(DType::U8, {bytes}, data)});
-  }
-  for (const stored::Program *program : *header->programs())
+  auto loadWeights = [&](const auto *places, std::vector<Weights> &loaded) {
+    for (const stored::Weights *weights : *places) {
+      int64_t position = weights->position(), bytes = weights->bytes();
+      if (position < 0 || bytes < 0 || bytes > contents.size() ||
+          position > contents.size() - start - bytes)
+        refuseCorrupt(place, "weights lie outside it");
+      std::shared_ptr<std::byte> data(contents.storage(),
+                                      contents.bytes().data() + start + position);
+      loaded.push_back({weights->offset(), Tensor(DType::U8, {bytes}, data)});
+    }
+  };
+  loadWeights(header->weights(), executable.weights);
+  for (const stored::Program *program : *header->programs()) {
     executable.programs.push_back(load(program));
+    if (program->weights())
+      loadWeights(program->weights(), executable.programs.back().weights);
+  }
   if (std::optional<std::string> defect = findDefect(executable))
     refuseCorrupt(place, *defect);
   return executable;

@@ -74,6 +74,12 @@ void describeWeft(CLI::App &app, CommandLine &line) {
 
   CLI::App &run = addCommand("run", "Runs a model, a .weft file or systolic assembly");
   addRunFlags(run, line.run);
+  for (CLI::App *command : {&compile, &run})
+    command
+        ->add_option("--buckets", line.buckets,
+                     "Serves every size of a named dimension up to the last, padded to the next")
+        ->type_name("NAME=32,64,128")
+        ->allow_extra_args(false);
 
   CLI::App &report = addCommand("report", "Prints what each kernel costs");
   addTraceFlag(report, line.run.trace);

@@ -13,7 +13,7 @@ struct CommandLine {
   std::string target;
   std::string precision;
   std::string blocks;
-  std::vector<std::string> dims, shapes;
+  std::vector<std::string> dims, shapes, buckets;
   std::string emit, output;
   RunOptions run;
   bool json = false;

@@ -1,5 +1,6 @@
 #include "driver/Commands.h"
 #include "driver/Report.h"
+#include "driver/buckets/Ranges.h"
 #include "runtime/files/Files.h"
 #include "target/Error.h"
 #include "tools/CommandLine.h"
@@ -47,6 +48,8 @@ void act(const CommandLine &line) {
   options.operandsInVmem = line.operands == "vmem";
   for (const std::string &shape : line.shapes)
     options.bindings.addShape(shape);
+  for (const std::string &buckets : line.buckets)
+    addBuckets(options.buckets, buckets);
   if (line.command == "sweep")
     return sweep(options, line);
   for (const std::string &dim : line.dims)

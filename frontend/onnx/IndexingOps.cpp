@@ -1,5 +1,6 @@
 // Ops that choose elements by their positions.
 #include "frontend/onnx/Lowerings.h"
+#include "ir/graph/Constants.h"
 
 namespace weft::onnx {
 namespace {
@@ -8,7 +9,8 @@ Val gather(GraphBuilder &b, Node &node) {
   Val x = node.input(0);
   int64_t dim = node.axisAttr(x, 0);
   Val indices = wrapIndices(b, node, node.input(1), x.shape()[dim]);
-  std::optional<Ints> known = indices.size() == 1 ? b.constantInts(indices) : std::nullopt;
+  bool isOneConstant = indices.size() == 1 && graph::constantElements(node.input(1).value);
+  std::optional<Ints> known = isOneConstant ? b.constantInts(indices) : std::nullopt;
   if (!known)
     return b.take(x, indices, dim);
   Ints shape(x.shape());

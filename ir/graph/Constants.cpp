@@ -1,5 +1,6 @@
 #include "ir/graph/Constants.h"
 
+#include "mlir/IR/BuiltinDialect.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
 
 #include <cstring>
@@ -12,6 +13,14 @@ constexpr size_t largestAttributeBytes = 1024;
 
 ArrayRef<char> charsOf(std::span<const std::byte> bytes) {
   return {reinterpret_cast<const char *>(bytes.data()), bytes.size()};
+}
+
+/// MLIR would find a free name by trying each suffix in turn, which is quadratic.
+std::string nextBlobName(MLIRContext *context) {
+  size_t count = 0;
+  DenseResourceElementsHandle::getManagerInterface(context).getBlobManager().getBlobMap(
+      [&](const auto &blobs) { count = blobs.size(); });
+  return count == 0 ? "weights" : "weights_" + std::to_string(count);
 }
 
 } // namespace
@@ -102,8 +111,9 @@ Value createConstant(OpBuilder &builder, Location loc, const Tensor &tensor) {
   if (raw.size() > largestAttributeBytes) {
     auto keepAlive = [storage = tensor.storage()](void *, size_t, size_t) {};
     AsmResourceBlob blob(raw, width, keepAlive, /*dataIsMutable=*/false);
-    return WeightsOp::create(builder, loc, type,
-                             DenseResourceElementsAttr::get(type, "weights", std::move(blob)));
+    return WeightsOp::create(
+        builder, loc, type,
+        DenseResourceElementsAttr::get(type, nextBlobName(loc.getContext()), std::move(blob)));
   }
   auto elements = tensor.type() == DType::Bool
                       ? DenseElementsAttr::get(type, ArrayRef<bool>(SmallVector<bool>(raw)))

@@ -67,6 +67,45 @@ TEST(ExecutableFile, RoundTrips) {
   EXPECT_EQ(program.code, original.programs[0].code);
 }
 
+/// Two programs that serve a batch of 1 to 3, with the same weights at different offsets.
+Executable bucketed() {
+  Executable executable = example();
+  Program &program = executable.programs[0];
+  program.inputs.push_back({{"batch.size", DType::I32, {}}, {{}, {}, 1, 8}, 128});
+  program.bucket = {{{"batch", {3, 2, 1}}}, {{0, 0, {3, 2, 1}}}};
+  program.weights = {{256, bytesOf("shared bytes")}};
+  executable.programs.push_back(Program(program));
+  executable.programs[1].weights[0].offset = 384;
+  return executable;
+}
+
+TEST(ExecutableFile, StoresTheSharedWeightsOfBucketsOnce) {
+  std::string file = write(bucketed());
+  EXPECT_EQ(file.find("shared bytes"), file.rfind("shared bytes"));
+  Executable read = readExecutable(bytesOf(file), "a.weft");
+  EXPECT_EQ(write(read), file);
+  const Program &second = read.programs.at(1);
+  EXPECT_EQ(second.weights.at(0).offset, 384);
+  EXPECT_THAT(second.weights[0].bytes.elements<char>(),
+              ElementsAreArray(std::string("shared bytes")));
+  EXPECT_THAT(second.bucket.lengths.at("batch"), ElementsAreArray({3, 2, 1}));
+  EXPECT_THAT(second.bucket.inputs.at(0).sizes, ElementsAreArray({3, 2, 1}));
+}
+
+TEST(ExecutableFile, RefusesABucketThatMisfitsItsProgram) {
+  for (auto damage : std::initializer_list<void (*)(Program &)>{
+           [](Program &program) { program.inputs.pop_back(); },
+           [](Program &program) { program.bucket.lengths["batch"].clear(); },
+           [](Program &program) { program.bucket.inputs[0].position = 1; },
+           [](Program &program) { program.bucket.inputs[0].dim = 2; },
+           [](Program &program) { program.bucket.inputs[0].sizes = {4, 2, 1}; },
+           [](Program &program) { program.bucket.inputs[0].sizes = {3, 2}; }}) {
+    Executable executable = bucketed();
+    damage(executable.programs[1]);
+    EXPECT_THAT(refusalOf(write(executable)), HasSubstr("a bucket's sizes do not match"));
+  }
+}
+
 TEST(ExecutableFile, RefusesEveryTruncation) {
   std::string file = write(example());
   for (size_t size = 1; size < file.size(); ++size)

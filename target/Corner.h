@@ -1,0 +1,11 @@
+// Moves elements between a tensor and its padded form.
+#pragma once
+
+#include "target/Tensor.h"
+
+namespace weft {
+
+/// Copies the elements at the positions that both tensors have. They have one type and one rank.
+void copyCorner(const Tensor &from, const Tensor &to);
+
+} // namespace weft
