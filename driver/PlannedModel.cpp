@@ -8,8 +8,8 @@ namespace {
 
 tile::BufferType typeOf(Value buffer) { return cast<tile::BufferType>(buffer.getType()); }
 
-int64_t memoryBytesOf(func::FuncOp model) {
-  auto bytes = model->getAttrOfType<IntegerAttr>(tile::memoryBytesAttr);
+int64_t memoryBytesOf(func::FuncOp model, StringRef name = tile::memoryBytesAttr) {
+  auto bytes = model->getAttrOfType<IntegerAttr>(name);
   return bytes ? bytes.getValue().getSExtValue() : 0;
 }
 
@@ -29,6 +29,11 @@ void addLaunch(Program &program, tile::LaunchOp op, tile::KernelOp kernel) {
   launch.grid = kernel.getGrid();
   launch.flops = kernel.getFlops();
   launch.paddedFlops = kernel.getPaddedFlops();
+  for (Operation *before = op->getPrevNode(); isa_and_present<tile::PrefetchOp>(before);
+       before = before->getPrevNode()) {
+    auto prefetch = cast<tile::PrefetchOp>(before);
+    launch.prefetches.push_back(prefetch.getEnd() - prefetch.getBegin());
+  }
 }
 
 void addLaunchesAndLoops(Program &program, Block &block, SymbolTable &kernels) {
@@ -50,7 +55,8 @@ void addLaunchesAndLoops(Program &program, Block &block, SymbolTable &kernels) {
 /// Also collects the values that the ops define.
 LogicalResult verifyOps(Block &block, SmallVectorImpl<Value> &values) {
   for (Operation &op : block) {
-    if (!isa<tile::AllocOp, tile::ConstantOp, tile::LaunchOp, tile::LoopOp, func::ReturnOp>(op))
+    if (!isa<tile::AllocOp, tile::ConstantOp, tile::PrefetchOp, tile::LaunchOp, tile::LoopOp,
+             func::ReturnOp>(op))
       return op.emitOpError("is neither a buffer nor a launch; move it into a kernel");
     llvm::append_range(values, op.getResults());
     auto loop = dyn_cast<tile::LoopOp>(op);
@@ -96,6 +102,7 @@ Program describeProgram(func::FuncOp model) {
   program.inputs = bindingsOf(graph::inputSpecs(model), model.getArguments());
   program.outputs = bindingsOf(graph::outputSpecs(model), model.front().back().getOperands());
   program.memoryBytes = memoryBytesOf(model);
+  program.cmemBytes = memoryBytesOf(model, tile::cmemBytesAttr);
   SymbolTable kernels(model->getParentOp());
   addLaunchesAndLoops(program, model.front(), kernels);
   return program;

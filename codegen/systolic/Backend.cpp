@@ -31,6 +31,8 @@ private:
     return cycles ? std::optional(*cycles / chip.clockHz) : std::nullopt;
   }
 
+  bool nestsRows() const override { return !operandsInVmem; }
+
   void registerWith(DialectRegistry &registry) const override {
     registry.insert<SystolicDialect>();
     registerSystolicPasses();
@@ -41,6 +43,7 @@ private:
     passes.addPass(createExpandMath({.keepTanh = true, .preciseLog2 = true}));
     passes.addPass(createLegalizeTypes());
     passes.addPass(createLowerTiles({operandsInVmem}));
+    passes.addPass(createInterleave());
     passes.addPass(createAllocateRegisters());
     passes.addPass(createSchedule());
   }

@@ -1,6 +1,7 @@
 #include "codegen/systolic/CostModel.h"
 
 #include "codegen/systolic/lowering/Matmul.h"
+#include "codegen/systolic/lowering/Tactics.h"
 
 namespace weft::systolic {
 namespace {
@@ -8,19 +9,19 @@ namespace {
 // Cycles that the lowering's code takes beside its main work, as the emulator counts them.
 /// The scalar code and loop set-up for one access.
 constexpr double accessCycles = 12;
-/// One of the DMAs that the scalar unit starts for an irregular or doubly strided access.
-constexpr double pieceCycles = 11;
-/// An elementwise op on one register, times the vector slots.
-constexpr double opCycles = 1.25;
+/// One of the DMAs that the scalar unit starts for an irregular access, and for nested rows.
+constexpr double pieceCycles = 11, nestedPieceCycles = 6;
+/// How much longer a sweep takes than its busiest slots would need.
+constexpr double sweepSlack = 1.15;
 
 // What `split-contractions` makes of an f32 contraction.
 constexpr int64_t splitProducts = 6, splitTerms = 4;
 constexpr double splitOps = 14;
 
 /// The ops of a streaming softmax on a register of scores, and on one of its running columns.
-constexpr double softmaxOps = 6, runningOps = 16;
+constexpr double softmaxOps = 6, runningOps = 12;
 /// The columns that it keeps in VMEM.
-constexpr int64_t runningColumns = 6;
+constexpr int64_t runningColumns = 8;
 
 /// The tile of an access, as `Stream` lays it out.
 struct AccessTile {
@@ -38,10 +39,19 @@ int64_t extentOf(const KernelProfile &kernel, Axis axis) {
 
 /// What one part of a kernel costs: a step of its loops, or the rest of a block.
 struct Work {
-  double compute = 0, transfers = 0;
+  /// Instructions of its sweeps, which have slots of their own.
+  double vectorOps = 0, loads = 0, stores = 0;
+  /// Cycles that overlap no sweep.
+  double serial = 0;
+  /// Cycles of transfers, for HBM and for CMEM.
+  Pair<double> transfers = {};
 
   Work operator+(const Work &other) const {
-    return {compute + other.compute, transfers + other.transfers};
+    return {vectorOps + other.vectorOps,
+            loads + other.loads,
+            stores + other.stores,
+            serial + other.serial,
+            {transfers[0] + other.transfers[0], transfers[1] + other.transfers[1]}};
   }
 };
 
@@ -62,8 +72,8 @@ public:
     for (auto [position, access] : llvm::enumerate(kernel.accesses))
       addAccess(access, tileOf(position));
     int64_t scoreOps = kernel.attention ? kernel.attention->scoreOps : 0;
-    (kernel.hasContraction() ? rest : step).compute +=
-        vectorCycles(registers() * (kernel.elementwiseOps - scoreOps));
+    (kernel.hasContraction() ? rest : step).vectorOps +=
+        registers() * std::max<int64_t>(kernel.elementwiseOps - scoreOps - operandCasts(), 0);
     if (kernel.attention)
       addAttention();
     else if (kernel.hasContraction())
@@ -77,8 +87,9 @@ public:
       return std::nullopt;
     // Nothing overlaps the first loads and the last stores.
     Work last = step + rest;
-    double exposed = chip.dmaIn.latency + firstLoads + last.compute + overlapped + lastStores +
-                     chip.dmaOut.latency + chip.timing(TimingClass::Barrier).latency;
+    double exposed = std::ranges::max(firstLoads) + compute(last) + overlapped +
+                     std::ranges::max(lastStores) + loadLatency + storeLatency +
+                     chip.timing(TimingClass::Barrier).latency;
     int64_t newRows = (share - 1) / gridAlong(Cols);
     return exposed + share * (meanSteps() - 1) * period(step) +
            (share - 1 - newRows) * period(last) + newRows * period(last + rowOfBlocks);
@@ -86,7 +97,9 @@ public:
 
 private:
   bool isSummed(Axis axis) const { return axis == Depth || kernel.reduced[axis]; }
-  int64_t blocksAlong(Axis axis) const { return ceilDiv(kernel.extents[axis], block[axis]); }
+  int64_t blocksAlong(Axis axis) const {
+    return ceilDiv(kernel.extents[axis], kernel.strideOf(axis, block[axis]));
+  }
   int64_t gridAlong(Axis axis) const { return isSummed(axis) ? 1 : blocksAlong(axis); }
 
   double registers() const {
@@ -114,14 +127,21 @@ private:
     return unit.latency + ceilDiv(block[Rows], chip.sublanes * chip.xlusPerCore) * unit.interval;
   }
 
-  double vectorCycles(double ops) const { return ops * opCycles / chip.slots(Slot::Vector); }
+  double sweepCycles(const Work &work) const {
+    return sweepSlack *
+           std::max({work.vectorOps / chip.slots(Slot::Vector), work.loads / chip.slots(Slot::Load),
+                     work.stores / chip.slots(Slot::Store)});
+  }
+
+  double compute(const Work &work) const { return work.serial + sweepCycles(work); }
 
   int64_t wordTileBytes() const { return viewBytes(chip, {block[Rows], block[Cols]}, 4); }
 
-  /// Loads run one step ahead, so two steps must also cover a transfer's latency.
+  /// The steps that a buffer's copies cover must also cover a transfer's latency.
   double period(const Work &work) const {
-    auto [compute, transfers] = work;
-    return std::max({compute, transfers, (chip.dmaIn.latency + transfers + compute) / 2});
+    double transfers = std::ranges::max(work.transfers);
+    return std::max(
+        {compute(work), transfers, (loadLatency + transfers + compute(work)) / fewestCopies});
   }
 
   AccessTile tileOf(size_t position) const {
@@ -136,9 +156,9 @@ private:
     for (auto [axis, size, valid] : llvm::zip(axes, tile.shape, tile.valid)) {
       size =
           access.spans[axis] || (access.isStore && kernel.hasContraction()) ? sizeAlong(axis) : 1;
-      valid = std::min(size, extentOf(kernel, axis));
+      valid = std::min(size == 1 ? 1 : kernel.strideOf(axis, size), extentOf(kernel, axis));
       if (access.contiguous == axis)
-        tile.run = valid;
+        tile.run = axis == Rows && access.rowRun > 0 ? access.rowRun : valid;
     }
     tile.transposed = access.contiguous == axes[0] && tile.shape[0] > 1 && tile.shape[1] > 1;
     if (tile.transposed)
@@ -160,56 +180,99 @@ private:
     return kernel.hasContraction() && steps > 1 && followsLoop && !access.irregular;
   }
 
+  int64_t copiesOf(const AccessProfile &access, const AccessTile &tile) const {
+    bool loops = takesSteps(access) && steps > 1;
+    if (!loops && (share == 1 || isSpread(access)))
+      return 1;
+    bool stays = !loops && !access.spans[Cols] && gridAlong(Cols) > 1;
+    return stays || access.irregular
+               ? 2
+               : ringCopies(chip, viewBytes(chip, tile.shape, access.elementBytes),
+                            share * (loops ? steps : 1));
+  }
+
+  /// What the lowering cannot do without.
   int64_t vmemOf(const AccessProfile &access, const AccessTile &tile) const {
-    bool doubleBuffered = (takesSteps(access) && steps > 1) || (share > 1 && !isSpread(access));
-    int64_t bytes = access.elementBytes * (1 + doubleBuffered + tile.transposed);
+    int64_t bytes =
+        access.elementBytes * (std::min<int64_t>(copiesOf(access, tile), 2) + tile.transposed);
     if (access.irregular)
       bytes += sizeof(int32_t);
-    // An operand may need converting to bf16.
-    if (tile.isOperand)
+    // The MXUs read bf16 and f32 where they were loaded, and other operands once converted.
+    if (tile.isOperand && (kernel.exactContraction || (access.isCast && access.elementBytes != 4)))
       bytes += 2 * (kernel.exactContraction ? splitTerms : 1);
     return viewBytes(chip, tile.shape, bytes);
   }
 
-  /// The cycles that the core itself spends on an access.
-  double handlingCycles(const AccessProfile &access, const AccessTile &tile, double runs) const {
-
+  /// What the core itself does for an access.
+  Work handling(const AccessProfile &access, const AccessTile &tile) const {
     double words = ceilDiv(tile.shape[0], chip.sublanes) * ceilDiv(tile.shape[1], chip.lanes);
-    double cycles = accessCycles + (tile.isOperand ? 0 : access.spans[Depth] ? words : registers());
+    Work work{.serial = accessCycles};
+    if (!tile.isOperand)
+      (access.isStore ? work.stores : work.loads) =
+          access.spans[Depth] ? words : registers() / (access.spans[Rows] ? 1 : 2);
     if (access.irregular)
-      cycles += runs * pieceCycles + (access.isStore ? 0 : chip.dmaIn.latency);
+      work.serial += ceilDiv(tile.valid[0] * tile.valid[1], tile.run) * pieceCycles +
+                     (access.isStore ? 0 : chip.dmaIn.latency);
+    else if (!access.contiguous && tile.shape[1] > 1)
+      work.serial += tile.valid[0] * nestedPieceCycles;
+    else if (access.rowRun > 0)
+      work.serial += ceilDiv(tile.valid[0], access.rowRun) * nestedPieceCycles;
     if ((tile.transposed && !tile.isWeights) || (tile.shape[1] == 1 && !access.isStore))
-      cycles += words * chip.timing(TimingClass::Transpose).interval;
+      work.serial += words * chip.timing(TimingClass::Transpose).interval;
     if (tile.isOperand && kernel.exactContraction)
-      cycles += words * splitOps / chip.slots(Slot::Vector);
-    return cycles;
+      work.vectorOps += words * splitOps;
+    return work;
+  }
+
+  /// `plan-memory` has the last word, but keeps what it can on the chip.
+  bool isInCmem(const AccessProfile &access) const {
+    return access.isIntermediate && access.tensorElements * access.elementBytes <= chip.cmemBytes;
+  }
+
+  /// Runs that adjoin in memory are one, padding included.
+  double chargedBytes(const AccessProfile &access, const AccessTile &tile) const {
+    int64_t runs = ceilDiv(tile.valid[0] * tile.valid[1], tile.run), run = tile.run;
+    if (!access.irregular && access.pitch >= run &&
+        access.pitch <= llvm::alignTo(run, chip.lanes)) {
+      int64_t adjoining = access.rowRun > 0 && !tile.transposed ? access.rowRun : runs;
+      runs = ceilDiv(runs, adjoining);
+      run = access.pitch * adjoining;
+    }
+    return runs * llvm::alignTo(run * access.elementBytes, chip.dmaGranuleBytes);
   }
 
   void addAccess(const AccessProfile &access, const AccessTile &tile) {
     bool loops = takesSteps(access) && steps > 1;
     // Each reduction has a loop of its own, as have the stores, and each loop loads anew.
-    int64_t copies =
+    int64_t passes =
         loops && !kernel.hasContraction() && !access.isStore ? kernel.reductions + 1 : 1;
-    vmem += copies * vmemOf(access, tile);
-
-    double runs = ceilDiv(tile.valid[0] * tile.valid[1], tile.run);
-    double transfer =
-        runs * llvm::alignTo(tile.run * access.elementBytes, chip.dmaGranuleBytes) / bytesPerCycle;
+    vmem += passes * vmemOf(access, tile);
     Work &work = loops ? step : rest;
-    work.compute += copies * handlingCycles(access, tile, runs);
+    for (int64_t pass = 0; pass < passes; ++pass)
+      work = work + handling(access, tile);
+
+    bool inCmem = isInCmem(access);
+    const CmemPath &cmem = access.isStore ? chip.cmemOut : chip.cmemIn;
+    const DmaPath &hbm = access.isStore ? chip.dmaOut : chip.dmaIn;
+    double transfer = chargedBytes(access, tile) / (inCmem ? cmem.bytesPerCycle : bytesPerCycle);
+    int64_t &latency = access.isStore ? storeLatency : loadLatency;
+    latency = std::max(latency, inCmem ? cmem.latency : hbm.latency);
     if (access.isStore)
-      lastStores += transfer;
+      lastStores[inCmem] += transfer;
     else if (!isSpread(access))
-      firstLoads += transfer;
-    if (isSpread(access))
-      step.transfers += transfer / steps;
-    else if (loops || access.isStore || access.irregular ||
-             (access.spans[Cols] && gridAlong(Cols) > 1))
-      work.transfers += copies * transfer;
-    else if (access.spans[Rows] || gridAlong(Rows) == 1)
-      rowOfBlocks.transfers += transfer;
-    else if (kernel.parallelSteps > 1)
-      rowOfBlocks.transfers += transfer / gridAlong(Rows);
+      firstLoads[inCmem] += transfer;
+    if (isSpread(access)) {
+      step.transfers[inCmem] += transfer / steps;
+    } else if (loops || access.isStore || access.irregular ||
+               (access.spans[Cols] && gridAlong(Cols) > 1)) {
+      work.transfers[inCmem] += passes * transfer;
+      fewestCopies = std::min(fewestCopies, std::max<int64_t>(copiesOf(access, tile), 2));
+    } else if (access.spans[Rows] || gridAlong(Rows) == 1) {
+      if (access.spans[Rows] || kernel.parallelSteps > 1)
+        rowOfBlocks.transfers[inCmem] += transfer;
+    } else if (kernel.parallelSteps > 1) {
+      rowOfBlocks.transfers[inCmem] += transfer / gridAlong(Rows);
+    }
   }
 
   /// The MXUs read f32 where it was loaded, and other types once they are bf16.
@@ -217,32 +280,58 @@ private:
     return !kernel.exactContraction && kernel.accesses[operand].elementBytes == 4 ? 4 : 2;
   }
 
+  int64_t operandCasts() const {
+    return llvm::count_if(kernel.accesses,
+                          [](const AccessProfile &access) { return access.isCast; });
+  }
+
   void addAttention() {
     // The scores as multiplied, as masked and as weights.
     vmem += viewBytes(chip, {block[Rows], block[Depth]}, 4 + 4 + 2) + wordTileBytes() +
             runningColumns * viewBytes(chip, {block[Rows], 1}, 4);
     double column = ceilDiv(block[Rows], chip.sublanes),
-           scores = column * block[Depth] / chip.lanes;
-    step.compute +=
-        planMatmul(chip, {block[Rows], block[Depth], sizeAlong(Head)}, {bytesOf(0), bytesOf(1)})
-            .cycles +
-        planMatmul(chip, block, {2, bytesOf(2)}).cycles +
-        vectorCycles(scores * (kernel.attention->scoreOps + softmaxOps) + column * runningOps) +
-        2 * crossLaneCycles();
+           headRegisters = sizeAlong(Head) / chip.lanes;
+    double scores = column * block[Depth] / chip.lanes;
+    MatmulPlan products[] = {
+        planMatmul(chip, {block[Rows], block[Depth], sizeAlong(Head)}, {bytesOf(0), bytesOf(1)}),
+        planMatmul(chip, block, {2, bytesOf(2)})};
+    double ops = scores * (kernel.attention->scoreOps + softmaxOps) + column * runningOps;
+    step.vectorOps += ops + registers();
+    rest.vectorOps += 2 * (column + registers());
+    rest.stores += 2 * (column + registers());
+
+    double work = ops + contractionWork * scores * (headRegisters + block[Cols] / chip.lanes) +
+                  block[Depth] / chip.sublanes * 2 * headRegisters + 4 * registers();
+    // Widening 16-bit floats adds ops that the profile does not count.
+    constexpr double margin = 1.25;
+    if (margin * work > mostUnrolledWork(/*contracts=*/true, /*reduces=*/true)) {
+      step.serial += products[0].cycles + products[1].cycles + 2 * crossLaneCycles();
+      return;
+    }
+    // Unrolled, the multiplies and their additions run beside the sweeps.
+    step.vectorOps += scores * block[Cols] / chip.lanes;
+    double latency = products[0].latency + products[1].latency;
+    step.serial +=
+        latency + chip.timing(TimingClass::Reduce).latency +
+        std::max(products[0].cycles + products[1].cycles - latency - sweepCycles(step), 0.0);
   }
 
   void addContraction() {
-    vmem += wordTileBytes();
+    // A sum that is only stored is made in the store's buffer.
+    if (kernel.elementwiseOps > operandCasts() || steps > 1)
+      vmem += wordTileBytes();
+    else
+      rest.stores = 0;
     int left = kernel.accesses[0].spans[Rows] ? 0 : 1;
-    step.compute += planMatmul(chip, block, {bytesOf(left), bytesOf(1 - left)}).cycles *
-                    (kernel.exactContraction ? splitProducts : 1);
+    step.serial += planMatmul(chip, block, {bytesOf(left), bytesOf(1 - left)}).cycles *
+                   (kernel.exactContraction ? splitProducts : 1);
   }
 
   /// It takes second copies of the sum and of the epilogue's tiles, and the slots that the
   /// multiplies leave.
   void overlapEpilogue() {
     if (!kernel.hasContraction() || kernel.attention || share == 1 ||
-        !isWorthOverlapping(chip, kernel.elementwiseOps, block, steps))
+        !isWorthOverlapping(chip, kernel.elementwiseOps - operandCasts(), block, steps))
       return;
     int64_t needed = vmem + wordTileBytes();
     for (auto [position, access] : llvm::enumerate(kernel.accesses))
@@ -250,19 +339,21 @@ private:
         needed += viewBytes(chip, tileOf(position).shape, access.elementBytes);
     if (needed > vmemForTiles(chip))
       return;
-    overlapped = std::min(rest.compute, steps * step.compute / 2);
-    rest.compute -= overlapped;
+    overlapped = std::min(sweepCycles(rest), steps * step.serial / 2);
+    rest = {.serial = compute(rest) - overlapped, .transfers = rest.transfers};
   }
 
   /// A 64-bit reduction has two carried tiles, and up to four results along each axis.
   void addReductions() {
     int64_t results = viewBytes(chip, {block[Rows], 1}, 4) + viewBytes(chip, {1, block[Cols]}, 4);
     vmem += kernel.reductions * (2 * wordTileBytes() + 4 * results);
-    step.compute += kernel.reductions * 2 * registers();
+    step.vectorOps += kernel.reductions * registers();
+    step.loads += kernel.reductions * registers();
+    step.stores += kernel.reductions * registers();
     if (kernel.reduced[Cols])
-      rest.compute += kernel.reductions * crossLaneCycles();
+      rest.serial += kernel.reductions * crossLaneCycles();
     if (steps > 1)
-      rest.compute += kernel.reductions * 2 * registers();
+      rest.serial += kernel.reductions * 2 * registers();
   }
 
   const SystolicChip &chip;
@@ -270,7 +361,9 @@ private:
   BlockShape block;
   /// The steps of a block's loop, and the blocks of the busiest core.
   int64_t steps, share = 1;
-  double bytesPerCycle = 0, firstLoads = 0, lastStores = 0;
+  double bytesPerCycle = 0;
+  Pair<double> firstLoads = {}, lastStores = {};
+  int64_t loadLatency = 0, storeLatency = 0, fewestCopies = mostRingCopies;
   /// The cycles of an epilogue that hide beside the multiplies of the next block.
   double overlapped = 0;
   int64_t vmem = 0;
@@ -289,11 +382,15 @@ SmallVector<int64_t> blockSizes(const SystolicChip &chip, const KernelProfile &k
     return {ceilDiv(extent, chip.lanes) * chip.lanes};
   int64_t unit = axis != Rows ? chip.lanes : chip.sublanes * (extent > chip.sublanes ? 2 : 1);
   // Multiples with three significant bits unroll well. Each must save a block over the one before.
-  SmallVector<int64_t> sizes = {unit};
-  for (uint64_t count = 2; sizes.back() < extent && count * unit <= longestSide;
+  SmallVector<int64_t> sizes;
+  int64_t fewestBlocks = INT64_MAX;
+  for (uint64_t count = 1; fewestBlocks > 1 && count * unit <= longestSide;
        count += std::max<uint64_t>(std::bit_floor(count) / 4, 1))
-    if (ceilDiv(extent, count * unit) < ceilDiv(extent, sizes.back()))
+    if (int64_t used = kernel.strideOf(axis, count * unit);
+        used > 0 && ceilDiv(extent, used) < fewestBlocks) {
+      fewestBlocks = ceilDiv(extent, used);
       sizes.push_back(count * unit);
+    }
   return sizes;
 }
 

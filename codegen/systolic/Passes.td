@@ -13,6 +13,17 @@ def LowerTiles : Pass<"systolic-lower-tiles", "::mlir::ModuleOp"> {
                         "The model is one block of one kernel, whose tensors lie in VMEM">];
 }
 
+def Interleave : Pass<"systolic-interleave", "::mlir::ModuleOp"> {
+  let summary = "Overlap the phases of straight code";
+  let description = [{
+    Reorders the straight code of each virtual routine that is marked `systolic.interleave`. It cuts
+    the code into strands, between which values pass only through memory and the units' queues, and
+    starts each as soon as its inputs are there and it has registers. So a softmax runs beside the
+    multiplies that feed it. Other routines stay as they are.
+    Example: test/codegen/systolic/interleave.mlir
+  }];
+}
+
 def AllocateRegisters : Pass<"systolic-allocate-registers", "::mlir::ModuleOp"> {
   let summary = "Map virtual registers to the chip's";
   let description = [{

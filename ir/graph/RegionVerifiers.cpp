@@ -36,10 +36,13 @@ static LogicalResult verifyPositions(FusionOp fusion) {
   auto loops = to_vector(llvm::concat<const int64_t>(fusion.getLoops(), fusion.getSummed()));
   if (llvm::any_of(loops, [](int64_t extent) { return extent < 1; }))
     return fusion.emitOpError("has an empty loop");
-  for (auto [position, value] : llvm::zip(positions.getAsRange<AffineMapAttr>(), yielded))
+  for (auto [position, result] : llvm::zip(positions.getAsRange<AffineMapAttr>(), yielded)) {
+    auto insert = result.getDefiningOp<InsertOp>();
+    Value value = insert ? insert.getUpdate() : result;
     if (!coversOnce(position.getValue(), loops, fusion.getLoops().size(), shapeOf(value)))
       return fusion.emitOpError("has a position ")
              << position << " that does not reach each element of " << value.getType() << " once";
+  }
   return success();
 }
 

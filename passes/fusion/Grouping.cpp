@@ -46,6 +46,12 @@ bool isSplat(Value value) {
   return isa_and_present<SplatElementsAttr>(elements) && !elements.empty();
 }
 
+/// An insert into a splat, at a place that is known now.
+bool isPad(Operation *op) {
+  auto insert = dyn_cast<InsertOp>(op);
+  return insert && isSplat(insert.getBase()) && llvm::all_of(insert.getStarts(), isSplat);
+}
+
 int64_t sizeOf(Value value) { return product(shapeOf(value)); }
 
 class Grouper {
@@ -123,6 +129,8 @@ private:
       return;
     if (isa<MatmulOp, AttentionOp>(op))
       return startAlone(op, "the next op is a matmul, which reads each element many times");
+    if (!isUnfused && isPad(op) && join(op, treeOf(op)))
+      return;
     if (isa<Assembled>(op))
       return startAlone(op, "the next op assembles its result from pieces");
     if (isa<BroadcastOp>(op) && sizeOf(op->getResult(0)) > sizeOf(op->getOperand(0)) &&

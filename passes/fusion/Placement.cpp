@@ -19,7 +19,7 @@ public:
         return refuse("the next op reads two of its values at different positions");
       source = source ? source : position;
     }
-    if (!source || refusal || isElementwise(op))
+    if (!source || refusal || isElementwise(op) || isa<InsertOp>(op))
       return refusal ? std::nullopt : source;
     if (auto reduce = dyn_cast<ReduceOp>(op))
       return throughReduction(reduce, *source);
@@ -49,6 +49,8 @@ public:
 
 private:
   std::optional<Index> follow(Value value) {
+    if (trial.padded.contains(value))
+      return refuse("the next op reads the padding around its result");
     if (auto placed = trial.positions.find(value); placed != trial.positions.end())
       return placed->second;
     if (!isInlined(value))
@@ -152,6 +154,8 @@ std::optional<StringRef> Placement::add(Operation *op, IsInlined isInlined) {
     return attempt.refusal.value_or("the next op reads none of its values");
   *this = std::move(attempt.trial);
   positions[op->getResult(0)] = *position;
+  if (isa<InsertOp>(op))
+    padded.insert(op->getResult(0));
   return std::nullopt;
 }
 

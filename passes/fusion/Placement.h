@@ -30,6 +30,8 @@ private:
 
   graph::IndexSpace space;
   DenseMap<Value, graph::Index> positions;
+  /// Padded results, of which the loops compute only the inside.
+  DenseSet<Value> padded;
   /// How many elements each reduction combines, and which of them the loops are at.
   std::optional<int64_t> summedSize;
   graph::IndexExpr summedPosition;

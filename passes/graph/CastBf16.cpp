@@ -1,4 +1,5 @@
 #include "ir/graph/Constants.h"
+#include "passes/Approximation.h"
 #include "passes/Passes.h"
 #include "passes/graph/BlobReleaser.h"
 #include "passes/graph/InferShapes.h"
@@ -146,6 +147,26 @@ Value round(OpBuilder &builder, Value value, bool mayBeHuge) {
                                  mayBeHuge ? saturate(builder, value) : value);
 }
 
+/// Whether `value` is only scaled and shifted on its way to a rounding to bf16.
+bool isOnlyRounded(Value value, int stepsLeft = 6) {
+  return stepsLeft > 0 && llvm::all_of(value.getUsers(), [&](Operation *user) {
+           if (isa<arith::TruncFOp>(user))
+             return getElementTypeOrSelf(user->getResult(0)).isBF16();
+           return (isa<arith::AddFOp, arith::SubFOp, arith::MulFOp>(user) || isView(user)) &&
+                  isOnlyRounded(user->getResult(0), stepsLeft - 1);
+         });
+}
+
+/// Lets `expand-math` take the short forms, whose errors are far below bf16's.
+void allowApproximations(func::FuncOp model) {
+  model.walk([](Operation *op) {
+    if (isa<math::ExpOp>(op) ||
+        (isa<math::ErfOp, math::ErfcOp>(op) &&
+         (getElementTypeOrSelf(op->getResult(0)).isBF16() || isOnlyRounded(op->getResult(0)))))
+      allowApproximation(op);
+  });
+}
+
 struct CastBf16 : impl::CastBf16Base<CastBf16> {
   void runOnOperation() override {
     func::FuncOp model = getOperation();
@@ -183,6 +204,7 @@ struct CastBf16 : impl::CastBf16Base<CastBf16> {
       if (narrowMoves.contains(op))
         op->getResult(0).setType(asBf16(op->getResult(0)));
     }
+    allowApproximations(model);
   }
 };
 

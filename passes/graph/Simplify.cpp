@@ -167,6 +167,26 @@ LogicalResult sliceOnePiece(SliceOp op, PatternRewriter &rewriter) {
   return failure();
 }
 
+/// truncf(concat(a, b)) -> concat(truncf(a), truncf(b)), and likewise for a pad, so that only the
+/// narrow tensor is stored.
+LogicalResult roundPieces(arith::TruncFOp op, PatternRewriter &rewriter) {
+  auto assembled = op.getIn().getDefiningOp<Assembled>();
+  if (!assembled || !assembled->hasOneUse() ||
+      !(isa<ConcatOp>(assembled) ||
+        (isa<InsertOp>(assembled) && splatOf(assembled->getOperand(0)))))
+    return failure();
+  rewriter.setInsertionPoint(assembled);
+  IRMapping rounded;
+  for (Value piece : assembled.getPieces()) {
+    Type type = cast<ShapedType>(piece.getType()).clone(getElementTypeOrSelf(op.getType()));
+    rounded.map(piece, Value(arith::TruncFOp::create(rewriter, op.getLoc(), type, piece)));
+  }
+  Value narrow = rewriter.clone(*assembled, rounded)->getResult(0);
+  narrow.setType(op.getType());
+  rewriter.replaceOp(op, narrow);
+  return success();
+}
+
 /// pow(x, 3) -> x * x * x. Narrow floats would round too coarsely between two multiplies.
 LogicalResult multiplyOutPower(math::PowFOp op, PatternRewriter &rewriter) {
   APFloat constant(0.0);
@@ -185,6 +205,18 @@ LogicalResult multiplyOutPower(math::PowFOp op, PatternRewriter &rewriter) {
     power = arith::DivFOp::create(rewriter, op.getLoc(), one, base);
   }
   rewriter.replaceOp(op, power);
+  return success();
+}
+
+/// -x * 2 -> x * -2
+LogicalResult negateFactor(arith::MulFOp op, PatternRewriter &rewriter) {
+  auto negation = op.getLhs().getDefiningOp<arith::NegFOp>();
+  APFloat factor(0.0);
+  if (!negation || !matchPattern(op.getRhs(), m_ConstantFloat(&factor)))
+    return failure();
+  Attribute element = rewriter.getFloatAttr(getElementTypeOrSelf(op.getType()), -factor);
+  rewriter.replaceOpWithNewOp<arith::MulFOp>(
+      op, negation.getOperand(), createSplat(rewriter, op.getLoc(), op.getType(), element));
   return success();
 }
 
@@ -266,7 +298,7 @@ struct Simplify : impl::SimplifyBase<Simplify> {
     patterns.add<SimplifyAnyOp>(&getContext());
     patterns.add(absorbUnitReshape).add(absorbUnitBroadcast).add(sliceOnePiece);
     patterns.add(hoistScaling).add(multiplyOutPower).add(multiplyByExactInverse);
-    patterns.add(selectCondition).add(splitLongReduction);
+    patterns.add(selectCondition).add(splitLongReduction).add(roundPieces).add(negateFactor);
     populateTransposePatterns(patterns);
     GreedyRewriteConfig config;
     config.setUseTopDownTraversal().setListener(&releaser);

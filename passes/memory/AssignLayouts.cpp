@@ -30,8 +30,10 @@ MemoryTile memoryTileOf(const Chip &chip) {
 LayoutAttr chooseLayout(RankedTensorType type, ArrayRef<int64_t> order, MemoryTile tile) {
   ArrayRef<int64_t> shape = type.getShape();
 
-  // Rows that are mostly padding take in further dimensions, so 4096x1 is not stored as 4096x128.
+  // Rows that are mostly padding take in further dimensions, so 4096x1 is not stored as
+  // 4096x128.
   LayoutAttr best;
+  bool isHalfPadding = false;
   auto sizeOf = [&](ArrayRef<int64_t> dims) {
     return product(llvm::map_to_vector(dims, [&](int64_t dim) { return shape[dim]; }));
   };
@@ -40,9 +42,13 @@ LayoutAttr chooseLayout(RankedTensorType type, ArrayRef<int64_t> order, MemoryTi
     auto layout = LayoutAttr::get(
         type.getContext(), rows, cols, tile.rows, tile.cols, roundUp(sizeOf(rows), tile.rows),
         roundUp(sizeOf(cols), tile.cols), tile.hasPlanes && type.getElementType().isInteger(64));
+    // Rows that are just half padding give way only to rows with none, in which loops still merge.
+    if (isHalfPadding && shape[cols.front()] > 1 && layout.getPaddedCols() != sizeOf(cols))
+      break;
     if (!best || layout.toLayout().storedElements() < best.toLayout().storedElements())
       best = layout;
-    if (layout.getPaddedCols() <= 2 * sizeOf(cols))
+    isHalfPadding = layout.getPaddedCols() == 2 * sizeOf(cols);
+    if (layout.getPaddedCols() < 2 * sizeOf(cols))
       break;
   }
   return best;

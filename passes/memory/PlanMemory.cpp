@@ -1,6 +1,7 @@
 // Gives every buffer an offset in one arena, reusing the space of those that are no longer needed.
 #include "ir/graph/Model.h"
 #include "passes/Passes.h"
+#include "passes/memory/OnChip.h"
 
 #include <fmt/format.h>
 
@@ -10,14 +11,6 @@ namespace weft {
 #include "passes/Passes.pass-decls.inc"
 
 namespace {
-
-/// A whole DMA granule, and more than a GPU needs.
-constexpr int64_t alignment = 512;
-
-int64_t bytesOf(Value buffer) {
-  return roundUp(std::max<int64_t>(cast<tile::BufferType>(buffer.getType()).getSizeInBytes(), 1),
-                 alignment);
-}
 
 /// A best-fit allocator over an arena that grows at its end.
 class Arena {
@@ -69,6 +62,7 @@ struct PlanMemory : impl::PlanMemoryBase<PlanMemory> {
     func::FuncOp model = getOperation();
     if (model.isExternal())
       return;
+    removePrefetches(model);
     SmallVector<Value> buffers(model.getArguments());
     model.walk([&](Operation *op) { llvm::append_range(buffers, op->getResults()); });
     if (!llvm::all_of(ValueRange(buffers).getTypes(), llvm::IsaPred<tile::BufferType>)) {
@@ -87,8 +81,14 @@ struct PlanMemory : impl::PlanMemoryBase<PlanMemory> {
       model.setArgAttr(input.getArgNumber(), tile::offsetAttr,
                        builder.getI64IntegerAttr(arena.allocate(bytesOf(input))));
     int64_t residentBytes = arena.size;
-    placeTemporaries(model.front(), arena);
-    model->setAttr(tile::memoryBytesAttr, builder.getI64IntegerAttr(arena.size));
+    OnChipPlan onChip = planOnChip(model, *chip);
+    placeTemporaries(model.front(), arena, onChip);
+    for (auto [buffer, offset] : onChip.offsets)
+      buffer.getDefiningOp<tile::AllocOp>().setOffset(arena.size + offset);
+    model->setAttr(tile::memoryBytesAttr, builder.getI64IntegerAttr(arena.size + onChip.bytes));
+    model->removeAttr(tile::cmemBytesAttr);
+    if (onChip.bytes > 0)
+      model->setAttr(tile::cmemBytesAttr, builder.getI64IntegerAttr(onChip.bytes));
 
     if (arena.size > chip->hbmBytes) {
       Value largest =
@@ -104,16 +104,20 @@ struct PlanMemory : impl::PlanMemoryBase<PlanMemory> {
     }
   }
 
-  static void placeTemporaries(Block &body, Arena &arena) {
+  static void placeTemporaries(Block &body, Arena &arena, const OnChipPlan &onChip) {
+    auto inHbm = [&](Operation *op) {
+      auto alloc = dyn_cast_if_present<tile::AllocOp>(op);
+      return alloc && !onChip.offsets.contains(alloc) ? alloc : nullptr;
+    };
     DenseMap<Operation *, SmallVector<tile::AllocOp>> dying;
     for (auto [buffer, user] : graph::lastUsers(body))
-      if (auto alloc = buffer.getDefiningOp<tile::AllocOp>())
+      if (tile::AllocOp alloc = inHbm(buffer.getDefiningOp()))
         dying[user].push_back(alloc);
     for (Operation &op : body) {
-      if (auto alloc = dyn_cast<tile::AllocOp>(op))
+      if (tile::AllocOp alloc = inHbm(&op))
         alloc.setOffset(arena.allocate(bytesOf(alloc)));
       else if (auto loop = dyn_cast<tile::LoopOp>(op))
-        placeTemporaries(*loop.getBody(), arena);
+        placeTemporaries(*loop.getBody(), arena, onChip);
       for (tile::AllocOp alloc : dying.lookup(&op))
         arena.release(*alloc.getOffset(), bytesOf(alloc));
     }

@@ -32,7 +32,7 @@ SmallVector<Var> Addressing::loopsOf(Variable::Kind kind) const {
 
 int64_t Addressing::stepSize(Var loop) const {
   std::optional<Axis> axis = schedule.axisOf(loop);
-  return axis ? schedule.sizeAlong(*axis) : 1;
+  return axis ? schedule.sizeAlong(*axis) / (axis == Rows ? schedule.profile.rowGroup : 1) : 1;
 }
 
 int64_t Addressing::steps(Variable::Kind kind) const {
@@ -70,10 +70,12 @@ TileShape Addressing::shapeOver(const std::set<Var> &loops) const {
 }
 
 Value Addressing::validCount(Axis axis, int64_t extent) {
-  int64_t block = schedule.sizeAlong(axis);
+  int64_t block = schedule.usedAlong(axis);
   if (schedule.blocksAlong(axis) == 1 || extent >= schedule.blocksAlong(axis) * block)
     return constant(std::min(extent, block));
-  Value left = arith::SubIOp::create(builder, constant(extent), coordinates[*schedule.axes[axis]]);
+  Value done = builder.createOrFold<arith::MulIOp>(
+      coordinates[*schedule.axes[axis]], constant(axis == Rows ? schedule.profile.rowGroup : 1));
+  Value left = arith::SubIOp::create(builder, constant(extent), done);
   return arith::MinSIOp::create(builder, left, constant(block));
 }
 
@@ -145,10 +147,12 @@ int64_t Addressing::accessibleExtent(const Access &access, Axis axis) const {
   for (int64_t dim : layout.getColDims())
     cols *= type.getDimSize(dim);
   if (schedule.stride(access.address, axis) != 1 || extent != cols ||
+      (axis == Rows && !schedule.innerRows.empty()) ||
       access.address.constant % layout.getPaddedCols() != 0)
     return extent;
   for (auto [var, coefficient] : access.address.terms) {
-    bool isMerged = program.space[var].isLoop() && !schedule.extents.contains(var);
+    bool isMerged =
+        program.space[var].isLoop() && !schedule.extents.contains(var) && !schedule.axisOf(var);
     if (var == schedule.axes[axis] || isMerged)
       continue;
     if (coefficient % layout.getPaddedCols() != 0 ||
@@ -168,6 +172,14 @@ TileAddress Addressing::address(const Access &access, TileShape shape) {
     address.strides[dim] = schedule.stride(access.address, axis);
     address.valid[dim] =
         shape[dim] == 1 ? constant(1) : validCount(axis, accessibleExtent(access, axis));
+  }
+  if (axes[0] == Rows && shape[0] > 1) {
+    auto loops = schedule.rowLoopsOf(access.address);
+    address.strides[0] = loops.front().second;
+    for (auto [count, stride] : llvm::drop_begin(loops)) {
+      address.rowCounts.push_back(count);
+      address.rowStrides.push_back(stride);
+    }
   }
   return address;
 }

@@ -13,6 +13,7 @@ struct TileAddress {
   Value base, offsets;
   std::array<Value, 2> valid;
   std::array<int64_t, 2> strides;
+  SmallVector<int64_t, 2> rowCounts, rowStrides;
 };
 
 /// `tile`, broadcast to at least `shape`.

@@ -77,11 +77,13 @@ public:
   void storeResults() {
     for (auto [result, value, position] : llvm::zip(
              fusion.getResults(), fusion.getBody()->getTerminator()->getOperands(), nest.positions))
-      program.stores.push_back({evaluate(value, position), accessTo(result, position)});
+      if (auto insert = value.getDefiningOp<InsertOp>())
+        storePiece(result, insert, 1, position);
+      else
+        program.stores.push_back({evaluate(value, position), accessTo(result, position)});
   }
 
-  void storePiece(Assembled op, unsigned piece) {
-    const Index &position = nest.positions.front();
+  void storePiece(Value result, Assembled op, unsigned piece, const Index &position) {
     AffineMap placement = op.getPlacement(piece);
     Index starts;
     SmallVector<int64_t> limits = op.getStartLimits();
@@ -90,11 +92,13 @@ public:
       starts.push_back(readStart(operand, leadingDims(position, operand), limits[start]));
     }
     const Node *value = evaluate(op.getPieces()[piece], position);
-    Access access = accessTo(fusion.getResult(0), program.space.apply(placement, position, starts));
+    Access access = accessTo(result, program.space.apply(placement, position, starts));
     if (auto scatter = dyn_cast<ScatterOp>(*op); scatter && piece > 0)
       value = combine(scatter, value, access);
     program.stores.push_back({value, access});
   }
+
+  const Index &firstPosition() const { return nest.positions.front(); }
 
   ElementProgram program;
   /// Why the body does not suit the loops.
@@ -199,7 +203,7 @@ private:
       }
     }
     program.isScatter = true;
-    const Node *mask = evaluate(op.getMask(), leadingDims(nest.positions.front(), op.getMask()));
+    const Node *mask = evaluate(op.getMask(), leadingDims(firstPosition(), op.getMask()));
     Node combined{
         Node::Combine, op, update->type, {mask, addReading(destination.address, old), update}};
     return add(combined);
@@ -299,11 +303,56 @@ FailureOr<ElementProgram> build(FusionOp fusion, Nest nest, function_ref<void(Ev
   }
 }
 
+Nest nestOver(ArrayRef<int64_t> shape) {
+  Nest nest;
+  nest.positions.push_back(nest.space.add(Variable::Parallel, shape));
+  return nest;
+}
+
+/// Nests that cover what an insert leaves of its base. Of a large pad that is only the border, a
+/// dimension at a time; a small one is filled sooner by one kernel.
+SmallVector<Nest, 1> nestsOverBase(InsertOp insert) {
+  constexpr int64_t largePad = 1 << 21;
+  auto splatOf = [](Value value) {
+    return dyn_cast_if_present<SplatElementsAttr>(constantElements(value));
+  };
+  ArrayRef<int64_t> outer = shapeOf(insert), inner = shapeOf(insert.getUpdate());
+  if (product(inner) < largePad || !splatOf(insert.getBase()) ||
+      !llvm::all_of(insert.getStarts(), splatOf) || product(insert.getStep()) != 1)
+    return {nestOver(outer)};
+
+  SmallVector<Nest, 1> nests;
+  SmallVector<int64_t> shape(outer), corner(outer.size());
+  for (auto [dim, start] : llvm::enumerate(insert.getStarts())) {
+    int64_t border = outer[dim] - inner[dim];
+    int64_t low = std::clamp<int64_t>(splatOf(start).getSplatValue<int32_t>(), 0, border);
+    auto addSlabs = [&](int64_t from, int64_t thickness, int64_t sides) {
+      if (thickness == 0)
+        return;
+      shape[dim] = thickness;
+      corner[dim] = from;
+      Nest &nest = nests.emplace_back(nestOver(shape));
+      Index &position = nest.positions.front();
+      for (auto [at, first] : llvm::zip(position, corner))
+        at.constant = first;
+      position[dim] =
+          position[dim] + nest.space.add(Variable::Parallel, sides) * (low + inner[dim]);
+    };
+    bool isEven = 2 * low == border;
+    addSlabs(0, low, isEven ? 2 : 1);
+    addSlabs(low + inner[dim], isEven ? 0 : border - low, 1);
+    shape[dim] = inner[dim];
+    corner[dim] = low;
+  }
+  return nests;
+}
+
 } // namespace
 
 Value baseOf(FusionOp fusion) {
   Operation *last = fusion.getBody()->getTerminator()->getOperand(0).getDefiningOp();
-  if (!isa_and_present<InsertOp, ScatterOp>(last) || !last->getOperand(0).hasOneUse())
+  if (fusion.getPositionsAttr() || !isa_and_present<InsertOp, ScatterOp>(last) ||
+      !last->getOperand(0).hasOneUse())
     return {};
   auto base = dyn_cast<BlockArgument>(last->getOperand(0));
   return base ? fusion.getInputs()[base.getArgNumber()] : Value();
@@ -318,7 +367,23 @@ FailureOr<std::vector<ElementProgram>> elementPrograms(FusionOp fusion) {
     return succeeded(program);
   };
 
+  auto appendPiece = [&](Value result, Assembled op, unsigned piece) {
+    auto insert = dyn_cast<InsertOp>(*op);
+    SmallVector<Nest, 1> nests = {nestOver(shapeOf(op.getPieces()[piece]))};
+    if (insert && piece == 0)
+      nests = nestsOverBase(insert);
+    return llvm::all_of(nests, [&](const Nest &nest) {
+      return append(nest, [&](Evaluator &evaluator) {
+        evaluator.storePiece(result, op, piece, evaluator.firstPosition());
+      });
+    });
+  };
+
+  OperandRange yielded = fusion.getBody()->getTerminator()->getOperands();
   if (ArrayAttr positions = fusion.getPositionsAttr()) {
+    for (auto [result, value] : llvm::zip(fusion.getResults(), yielded))
+      if (auto insert = value.getDefiningOp<InsertOp>(); insert && !appendPiece(result, insert, 0))
+        return failure();
     Nest nest;
     Index loops = nest.space.add(Variable::Parallel, fusion.getLoops());
     Index summed = nest.space.add(Variable::Summed, fusion.getSummed());
@@ -331,13 +396,10 @@ FailureOr<std::vector<ElementProgram>> elementPrograms(FusionOp fusion) {
     return programs;
   }
 
-  auto assembled = fusion.getBody()->getTerminator()->getOperand(0).getDefiningOp<Assembled>();
-  for (auto [piece, value] : llvm::enumerate(assembled.getPieces())) {
-    Nest nest;
-    nest.positions.push_back(nest.space.add(Variable::Parallel, shapeOf(value)));
-    if (!append(nest, [&](Evaluator &evaluator) { evaluator.storePiece(assembled, piece); }))
+  auto assembled = yielded.front().getDefiningOp<Assembled>();
+  for (unsigned piece = 0; piece < assembled.getPieces().size(); ++piece)
+    if (!appendPiece(fusion.getResult(0), assembled, piece))
       return failure();
-  }
   return programs;
 }
 

@@ -157,7 +157,7 @@ private:
     TileAddress at = addressing.address(node.access, shape);
     return tile::LoadOp::create(builder, VectorType::get(shape, node.type),
                                 buffers.at(node.access.tensor), at.base, at.valid[0], at.valid[1],
-                                at.offsets, at.strides);
+                                at.offsets, at.strides, at.rowCounts, at.rowStrides);
   }
 
   void emitStore(const Store &store) {
@@ -165,7 +165,7 @@ private:
     Value value = stretch(builder, tileOf(store.value), shape);
     TileAddress at = addressing.address(store.access, {shapeOf(value)[0], shapeOf(value)[1]});
     tile::StoreOp::create(builder, value, buffers.at(store.access.tensor), at.base, at.valid[0],
-                          at.valid[1], at.offsets, at.strides);
+                          at.valid[1], at.offsets, at.strides, at.rowCounts, at.rowStrides);
   }
 
   bool isSummed(Axis axis) const { return axis >= Depth || schedule.profile.reduced[axis]; }

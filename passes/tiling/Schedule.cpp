@@ -1,6 +1,7 @@
 #include "passes/tiling/Schedule.h"
 
 #include "ir/graph/Constants.h"
+#include "passes/Approximation.h"
 #include "passes/LiveWords.h"
 #include "passes/tiling/CausalMask.h"
 
@@ -15,7 +16,21 @@ std::optional<Axis> Schedule::axisOf(Var loop) const {
   for (Axis axis : {Rows, Cols, Depth, Head})
     if (axes[axis] == loop)
       return axis;
+  if (llvm::is_contained(llvm::make_first_range(innerRows), loop))
+    return Rows;
   return std::nullopt;
+}
+
+SmallVector<std::pair<int64_t, int64_t>, 3> Schedule::rowLoopsOf(const IndexExpr &address) const {
+  SmallVector<std::pair<int64_t, int64_t>, 3> loops = {{0, stride(address, Rows)}};
+  for (auto [loop, count] : innerRows) {
+    int64_t step = address.coefficient(loop);
+    if (loops.back().second == step * count)
+      loops.back() = {loops.back().first * count, step};
+    else
+      loops.emplace_back(count, step);
+  }
+  return loops;
 }
 
 TileAxes Schedule::operandAxes(unsigned operand) const {
@@ -31,10 +46,20 @@ constexpr int64_t shortRow = 32;
 
 /// About how many elementwise ops `node` is after `expand-math`.
 int64_t primitivesIn(const Node &node) {
-  constexpr int64_t opsPerFunction = 12;
   if (node.kind != Node::Compute)
     return 0;
-  return isa<math::MathDialect>(node.op->getDialect()) ? opsPerFunction : 1;
+  bool isRough = allowsApproximation(node.op);
+  return TypeSwitch<Operation *, int64_t>(node.op)
+      .Case([&](math::ExpOp) { return isRough ? 2 : 11; })
+      .Case<math::ErfOp, math::ErfcOp>([&](auto) { return isRough ? 12 : 36; })
+      .Case<math::AbsFOp, math::RsqrtOp, math::FloorOp, math::CeilOp>([](auto) { return 1; })
+      .Default([](Operation *op) { return isa<math::MathDialect>(op->getDialect()) ? 12 : 1; });
+}
+
+bool isIntermediate(Value tensor) {
+  Operation *maker = tensor.getDefiningOp();
+  return isa<FusionOp, LoopOp>(maker ? maker : tensor.getParentBlock()->getParentOp()) &&
+         llvm::none_of(tensor.getUsers(), llvm::IsaPred<func::ReturnOp>);
 }
 
 class Scheduler {
@@ -51,12 +76,57 @@ public:
       chooseContractionAxes();
     else
       chooseAxes();
-    describe();
   }
 
-  Schedule schedule;
+  /// With rows along one loop and then, if they may be nested, over more and more loops.
+  SmallVector<Schedule, 3> schedules(bool nestsRows) {
+    constexpr int64_t mostLoops = 3, mostInnerRows = 4096;
+    Schedule plain = schedule;
+    describe();
+    SmallVector<Schedule, 3> all = {schedule};
+    SmallVector<Var> loops = nestsRows ? nestableLoops() : SmallVector<Var>();
+    for (size_t count = 2; count <= std::min<size_t>(loops.size(), mostLoops); ++count) {
+      schedule = plain;
+      schedule.axes[Rows] = loops[count - 1];
+      for (Var loop : llvm::reverse(ArrayRef(loops).take_front(count - 1))) {
+        schedule.innerRows.emplace_back(loop, schedule.extents.extract(loop).mapped());
+        schedule.profile.rowGroup *= schedule.innerRows.back().second;
+      }
+      if (schedule.profile.rowGroup > mostInnerRows)
+        break;
+      describe();
+      all.push_back(schedule);
+    }
+    return all;
+  }
 
 private:
+  /// The loops that the rows could run over, in the order of the result's memory.
+  SmallVector<Var> nestableLoops() const {
+    std::set<Var> barred;
+    for (const Node &node : program.nodes)
+      barred.merge(program.loopsOf(node.position));
+    for (const Access *access : accesses)
+      if (!program.space.isLinear(access->address))
+        barred.merge(program.loopsOf(access->address));
+    for (auto [operand, node] : llvm::enumerate(program.operands()))
+      if (schedule.operandAxes(operand)[0] != Rows)
+        barred.insert(node->loops.begin(), node->loops.end());
+    std::optional<Var> rows = schedule.axes[Rows];
+    if (program.isScatter || !rows || isSummed(*rows) || barred.contains(*rows))
+      return {};
+
+    SmallVector<Var> loops;
+    for (Var loop : llvm::make_first_range(schedule.extents))
+      if (program.space[loop].kind == Variable::Parallel && !barred.contains(loop) &&
+          schedule.axisOf(loop).value_or(Rows) == Rows)
+        loops.push_back(loop);
+    const IndexExpr &result = program.stores.front().access.address;
+    std::ranges::sort(loops, {},
+                      [&](Var loop) { return std::pair(result.coefficient(loop), loop); });
+    return loops;
+  }
+
   bool isSummed(Var loop) const { return program.space[loop].kind == Variable::Summed; }
 
   SmallVector<const IndexExpr *> expressions() const {
@@ -175,11 +245,20 @@ private:
   AccessProfile describe(const Access &access, bool isStore) const {
     AccessProfile profile{byteWidth(dtypeOf(getElementTypeOrSelf(access.tensor))), isStore};
     std::set<Var> loops = program.loopsOf(access.address);
+    auto rowLoops = schedule.rowLoopsOf(access.address);
     for (Axis axis : {Rows, Cols, Depth, Head}) {
       profile.spans[axis] = schedule.spans(loops, axis);
-      if (schedule.stride(access.address, axis) == 1)
+      int64_t stride =
+          axis == Rows ? rowLoops.back().second : schedule.stride(access.address, axis);
+      if (stride == 1)
         profile.contiguous = axis;
+      else if (profile.spans[axis])
+        profile.pitch = stride;
     }
+    profile.rowRun = rowLoops.back().first;
+    profile.isIntermediate = isIntermediate(access.tensor);
+    auto type = cast<RankedTensorType>(access.tensor.getType());
+    profile.tensorElements = cast<LayoutAttr>(type.getEncoding()).toLayout().storedElements();
     profile.irregular = !program.space.isLinear(access.address);
     return profile;
   }
@@ -193,7 +272,8 @@ private:
         (isSummed(loop) ? profile.serialSteps : profile.parallelSteps) *= extent;
         continue;
       }
-      (*axis == Head ? profile.attention->head : profile.extents[*axis]) = extent;
+      (*axis == Head ? profile.attention->head : profile.extents[*axis]) =
+          extent * (*axis == Rows ? profile.rowGroup : 1);
       if (*axis < Depth)
         profile.reduced[*axis] = isSummed(loop);
     }
@@ -204,6 +284,7 @@ private:
       AccessProfile &access = profile.accesses.emplace_back(describe(load->access, false));
       for (Axis axis : schedule.operandAxes(operand))
         access.spans[axis] = true;
+      access.isCast = load != program.operands()[operand];
     }
     for (const Node &node : program.nodes) {
       if (node.kind == Node::Load && !llvm::is_contained(operands, &node))
@@ -236,6 +317,7 @@ private:
 
   const ElementProgram &program;
   SmallVector<const Access *> accesses;
+  Schedule schedule;
 };
 
 /// The product of the factors by which the sizes differ, or 1 if `wanted` is for other kernels.
@@ -247,11 +329,9 @@ double distance(BlockShape block, ArrayRef<int64_t> wanted) {
   return factor;
 }
 
-} // namespace
-
-std::optional<Schedule> chooseSchedule(const ElementProgram &program, const Backend &backend,
-                                       const Chip &chip, ArrayRef<int64_t> wanted) {
-  Schedule schedule = Scheduler(program).schedule;
+/// Returns whether any block fits.
+bool chooseBlock(Schedule &schedule, const Backend &backend, const Chip &chip,
+                 ArrayRef<int64_t> wanted) {
   const KernelProfile &profile = schedule.profile;
   SmallVector<int64_t> colSizes = backend.blockSizes(chip, profile, Cols);
   SmallVector<int64_t> depths{0};
@@ -277,7 +357,19 @@ std::optional<Schedule> chooseSchedule(const ElementProgram &program, const Back
       }
     }
   }
-  return found ? std::optional(schedule) : std::nullopt;
+  return found;
+}
+
+} // namespace
+
+std::optional<Schedule> chooseSchedule(const ElementProgram &program, const Backend &backend,
+                                       const Chip &chip, ArrayRef<int64_t> wanted) {
+  std::optional<Schedule> best;
+  // Wanted blocks are meant for the plain rows.
+  for (Schedule &schedule : Scheduler(program).schedules(backend.nestsRows() && wanted.empty()))
+    if (chooseBlock(schedule, backend, chip, wanted) && (!best || schedule.seconds < best->seconds))
+      best = schedule;
+  return best;
 }
 
 } // namespace weft

@@ -15,6 +15,9 @@ struct Schedule {
   std::map<graph::Var, int64_t> extents;
   /// An axis without a loop has extent 1.
   std::array<std::optional<graph::Var>, 4> axes;
+  /// Loops that the rows run over inside `axes[Rows]`, outermost first. Every block holds them
+  /// whole, so they are absent from `extents`.
+  SmallVector<std::pair<graph::Var, int64_t>, 2> innerRows;
   /// The contraction's rhs supplies the rows, and its lhs the columns.
   bool swapsOperands = false;
   KernelProfile profile;
@@ -26,7 +29,7 @@ struct Schedule {
 
   std::optional<Axis> axisOf(graph::Var loop) const;
   bool spans(const std::set<graph::Var> &loops, Axis axis) const {
-    return axes[axis] && loops.contains(*axes[axis]);
+    return llvm::any_of(loops, [&](graph::Var loop) { return axisOf(loop) == axis; });
   }
   int64_t stride(const graph::IndexExpr &address, Axis axis) const {
     return axes[axis] ? address.coefficient(*axes[axis]) : 0;
@@ -37,7 +40,12 @@ struct Schedule {
     return axis == Head ? profile.attention->head : profile.extents[axis];
   }
   int64_t sizeAlong(Axis axis) const { return axis == Head ? headBlock : block[axis]; }
-  int64_t blocksAlong(Axis axis) const { return ceilDiv(extentAlong(axis), sizeAlong(axis)); }
+  /// The elements of a block that are not padding, unless it is the last.
+  int64_t usedAlong(Axis axis) const { return profile.strideOf(axis, sizeAlong(axis)); }
+  int64_t blocksAlong(Axis axis) const { return ceilDiv(extentAlong(axis), usedAlong(axis)); }
+  /// The loops along the rows, outermost first, as counts and strides of `address`. Loops that it
+  /// walks as one are merged, and the first count is 0.
+  SmallVector<std::pair<int64_t, int64_t>, 3> rowLoopsOf(const graph::IndexExpr &address) const;
 };
 
 /// Nothing if no block that the back end offers fits on the chip. If `wanted` has a size for each

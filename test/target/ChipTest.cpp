@@ -21,8 +21,9 @@ std::string edited(std::string_view target, std::string_view from, std::string_v
 TEST(Chip, BuiltInChipsReachTheirPublishedPeaks) {
   std::tuple<std::string, std::string, double> cases[] = {
       {"systolic", "v4", 275},      {"systolic:v2", "v2", 46},    {"systolic:v3", "v3", 123},
-      {"systolic:v5e", "v5e", 197}, {"systolic:v5p", "v5p", 459}, {"cuda:a100", "a100", 312},
-      {"cuda", "h100", 990},        {"cuda:h200", "h200", 990},   {"cuda:b200", "b200", 2250}};
+      {"systolic:v5e", "v5e", 197}, {"systolic:v5p", "v5p", 459}, {"systolic:v6e", "v6e", 918},
+      {"systolic:7x", "7x", 2307},  {"cuda:a100", "a100", 312},   {"cuda", "h100", 990},
+      {"cuda:h200", "h200", 990},   {"cuda:b200", "b200", 2250}};
   for (const auto &[target, name, teraflops] : cases) {
     Chip chip = findChip(target);
     EXPECT_EQ(chip.name, name);
@@ -42,7 +43,7 @@ TEST(Chip, ReadsAFileWithABomAndCrlf) {
 TEST(Chip, RefusesUnknownTargets) {
   EXPECT_THAT([] { findChip("systolic:h100"); },
               ThrowsMessage<Error>(HasSubstr(
-                  "no systolic chip named 'h100'; choose v2, v3, v4, v5e, v5p, or give")));
+                  "no systolic chip named 'h100'; choose 7x, v2, v3, v4, v5e, v5p, v6e, or give")));
   for (const char *target : {"tpu", "."})
     EXPECT_THAT([&] { findChip(target); }, ThrowsMessage<Error>(HasSubstr("unknown target")));
 }

@@ -1,5 +1,7 @@
 #include "codegen/systolic/lowering/Builder.h"
 
+#include "llvm/Support/SaveAndRestore.h"
+
 namespace weft::systolic {
 namespace {
 
@@ -70,20 +72,33 @@ void Builder::insert(size_t depth, Opcode opcode, ArrayRef<Val> operands, int64_
 
 Val Builder::op(Opcode opcode, ArrayRef<Val> sources, int64_t area) {
   const vliw::OpInfo &info = vliw::infoOf(opcode);
-  if (info.operands.empty() || !isWritten(info.operands[0])) {
-    insert(innermost(), opcode, sources, area);
-    return {};
-  }
-  auto compute = [&](size_t depth) {
-    SmallVector<Val, vliw::maxOperands> operands = {newRegister(depth)};
-    llvm::append_range(operands, sources);
-    insert(depth, opcode, operands, area);
-    return operands.front();
-  };
-  if (info.effects.reads != 0 || info.effects.writes != 0)
-    return compute(innermost());
+  bool hasResult = !info.operands.empty() && isWritten(info.operands[0]);
+  if (hasResult && info.effects.reads == 0 && info.effects.writes == 0)
+    return pureOp(opcode, sources);
+
+  SmallVector<Val, vliw::maxOperands> operands;
+  if (hasResult)
+    operands.push_back(newRegister(innermost()));
+  llvm::append_range(operands, sources);
+  // Accesses that share a base register can be told apart by their offsets.
+  if ((info.slot == Slot::Load || info.slot == Slot::Store) && operands[1].isRegister)
+    if (auto known = offsets.find(operands[1].value); known != offsets.end()) {
+      operands[1] = known->second.first;
+      operands[2].value += known->second.second;
+    }
+  insert(innermost(), opcode, operands, area);
+  return hasResult ? operands.front() : Val();
+}
+
+Val Builder::pureOp(Opcode opcode, ArrayRef<Val> sources) {
   if (std::optional<Val> folded = fold(opcode, sources))
     return *folded;
+  if (opcode == SAdd && !sources[0].isRegister)
+    return add(sources[1], sources[0]);
+  bool addsConstant = opcode == SAdd && !sources[1].isRegister;
+  if (addsConstant)
+    if (auto known = offsets.find(sources[0].value); known != offsets.end())
+      return add(known->second.first, add(known->second.second, sources[1]));
 
   size_t depth = 0;
   std::array<int64_t, 7> key = {static_cast<int64_t>(opcode)};
@@ -93,15 +108,25 @@ Val Builder::op(Opcode opcode, ArrayRef<Val> sources, int64_t area) {
     if (source.isRegister)
       depth = std::max(depth, depths[source.value]);
   }
-  auto [entry, isNew] = scopes[depth].computed.try_emplace(key);
-  if (isNew)
-    entry->second = compute(depth);
-  return entry->second;
+  for (const Scope &scope : ArrayRef(scopes).drop_front(depth))
+    if (auto known = scope.computed.find(key); known != scope.computed.end())
+      return known->second;
+
+  depth = std::max(depth, outermostHome);
+  SmallVector<Val, vliw::maxOperands> operands = {newRegister(depth)};
+  llvm::append_range(operands, sources);
+  insert(depth, opcode, operands);
+  if (addsConstant)
+    offsets[operands.front().value] = {sources[0], sources[1].value};
+  return scopes[depth].computed[key] = operands.front();
 }
 
 void Builder::call(StringAttr callee) {
   InstructionOp::create(scopes.back().builder, loc, vliw::Instruction{Call}, 0,
                         FlatSymbolRefAttr::get(callee));
+  // No register lives across a call.
+  for (Scope &scope : scopes)
+    scope.computed.clear();
 }
 
 Val Builder::div(Val a, Val b) {
@@ -110,6 +135,13 @@ Val Builder::div(Val a, Val b) {
   if (b.is(1))
     return a;
   return isPowerOfTwo(b) ? op(SShr, {a, llvm::Log2_64(b.value)}) : op(SDiv, {a, b});
+}
+
+Val Builder::divSmall(Val a, Val b) {
+  if (!a.isRegister || b.isRegister || !llvm::isUInt<31>(b.value) || b.is(0) || isPowerOfTwo(b))
+    return div(a, b);
+  int64_t shift = 31 + llvm::Log2_64_Ceil(b.value);
+  return op(SShr, {mul(a, ceilDiv(int64_t{1} << shift, b.value)), shift});
 }
 
 Val Builder::rem(Val a, Val b) {
@@ -185,6 +217,14 @@ void Builder::loop(Val begin, Val end, int64_t step, function_ref<void(Val)> bod
   });
 }
 
+void Builder::repeat(int64_t begin, int64_t end, int64_t step, function_ref<void(Val)> body) {
+  if (!unrolls)
+    return loop(begin, end, step, body);
+  llvm::SaveAndRestore home(outermostHome, innermost());
+  for (int64_t index = begin; index < end; index += step)
+    body(index);
+}
+
 void Builder::when(Val condition, function_ref<void()> body) {
   if (condition.isRegister)
     inLoop([&] {
@@ -193,26 +233,6 @@ void Builder::when(Val condition, function_ref<void()> body) {
     });
   else if (condition.value != 0)
     body();
-}
-
-void Builder::interleave(function_ref<void()> first, function_ref<void()> second) {
-  std::array<Block, 2> runs;
-  for (auto [run, body] : llvm::zip(runs, std::array{first, second})) {
-    scopes.push_back({OpBuilder(loc.getContext())});
-    scopes.back().builder.setInsertionPointToEnd(&run);
-    body();
-    scopes.pop_back();
-  }
-  std::array<int64_t, 2> sizes = {std::ssize(runs[0].getOperations()),
-                                  std::ssize(runs[1].getOperations())},
-                         left = sizes;
-  while (left[0] + left[1] > 0) {
-    int behind = left[0] == 0 || left[1] * sizes[0] > left[0] * sizes[1];
-    Operation *op = &runs[behind].front();
-    op->remove();
-    scopes.back().builder.insert(op);
-    --left[behind];
-  }
 }
 
 std::pair<int64_t, int64_t> Builder::reserveVmem(int64_t bytes) {

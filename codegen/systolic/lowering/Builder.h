@@ -41,6 +41,8 @@ public:
   /// Of numbers that are not negative.
   Val div(Val a, Val b);
   Val rem(Val a, Val b);
+  /// As `div`, for a dividend below 2^31, which a multiply divides sooner.
+  Val divSmall(Val a, Val b);
   Val less(Val a, Val b) { return op(Opcode::SLt, {a, b}); }
   Val equal(Val a, Val b) { return op(Opcode::SEq, {a, b}); }
   Val both(Val a, Val b) { return mul(a, b); }
@@ -61,13 +63,11 @@ public:
 
   /// Runs `body` for begin, begin + step, ... below end. A single pass needs no loop.
   void loop(Val begin, Val end, int64_t step, function_ref<void(Val)> body);
+  /// A loop over a tile's registers, which is straight code if the routine `unrolls`.
+  void repeat(int64_t begin, int64_t end, int64_t step, function_ref<void(Val)> body);
   void when(Val condition, function_ref<void()> body);
   /// Puts `body` in a `systolic.loop`, across whose ends the scheduler moves nothing.
   void inLoop(function_ref<void()> body);
-
-  /// Merges two independent straight runs evenly, so that each fills the slots that the other
-  /// leaves.
-  void interleave(function_ref<void()> first, function_ref<void()> second);
 
   /// Returns the address of new VMEM, and its area.
   std::pair<int64_t, int64_t> reserveVmem(int64_t bytes);
@@ -76,6 +76,7 @@ public:
   const SystolicChip &chip;
   /// Given to the instructions that follow.
   Location loc;
+  bool unrolls = false;
 
 private:
   /// The routine's body, or that of a loop being built.
@@ -84,6 +85,7 @@ private:
     std::map<std::array<int64_t, 7>, Val> computed;
   };
 
+  Val pureOp(Opcode opcode, ArrayRef<Val> sources);
   Val newRegister(size_t depth);
   Variable variable(Val initial, Opcode move);
   void insert(size_t depth, Opcode opcode, ArrayRef<Val> operands, int64_t area = 0);
@@ -93,6 +95,10 @@ private:
   SmallVector<Scope> scopes;
   /// For each register, the scope that defines it.
   SmallVector<size_t> depths;
+  /// The registers that are another plus a constant.
+  DenseMap<int64_t, std::pair<Val, int64_t>> offsets;
+  /// Unrolled code has too many values to hoist, so they stay in this scope or deeper.
+  size_t outermostHome = 0;
   int64_t vmemTop = 0, areas = 0;
 };
 

@@ -15,7 +15,7 @@ void throughUnits(Builder &b, const View &column, Opcode send, ArrayRef<Val> mor
   // Pops follow a latency behind the sends.
   const ClassTiming &timing = b.chip.timing(vliw::infoOf(send).timing);
   int64_t lag = std::min(group, units * ceilDiv(timing.latency, timing.interval));
-  b.loop(0, column.shape[Rows], group * rows, [&](Val row) {
+  b.repeat(0, column.shape[Rows], group * rows, [&](Val row) {
     View part = viewAt(b, column, {row, 0});
     for (int64_t sent = 0, popped = -lag; popped < group; ++sent, ++popped) {
       if (sent < group) {
@@ -70,7 +70,7 @@ void transpose(Builder &b, const View &from, const View &to) {
       }
   };
   exchange(std::nullopt, 0);
-  b.loop(units, squares, units, [&](Val first) { exchange(b.sub(first, units), first); });
+  b.repeat(units, squares, units, [&](Val first) { exchange(b.sub(first, units), first); });
   exchange(squares - units, std::nullopt);
 }
 

@@ -5,6 +5,14 @@
 namespace weft::systolic {
 namespace {
 
+/// Whether `index` counts blocks or steps, of which a kernel has fewer than 2^31.
+bool isCount(Value index) {
+  Operation *op = index.getDefiningOp();
+  if (auto block = dyn_cast_if_present<tile::BlockIdOp>(op))
+    return llvm::isUInt<31>(block->getParentOfType<tile::KernelOp>().getGrid());
+  return !op || (isa<arith::DivUIOp, arith::RemUIOp>(op) && isCount(op->getOperand(0)));
+}
+
 struct IndexCache {
   Builder &b;
   Position position;
@@ -26,12 +34,16 @@ struct IndexCache {
     if (std::optional<int64_t> constant = getConstantIntValue(index))
       return *constant;
     Val x = valueOf(op->getOperand(0)), y = valueOf(op->getOperand(1));
+    auto quotient = [&] { return isCount(op->getOperand(0)) ? b.divSmall(x, y) : b.div(x, y); };
     return TypeSwitch<Operation *, Val>(op)
         .Case([&](arith::AddIOp) { return b.add(x, y); })
         .Case([&](arith::SubIOp) { return b.sub(x, y); })
         .Case([&](arith::MulIOp) { return b.mul(x, y); })
-        .Case([&](arith::DivUIOp) { return b.div(x, y); })
-        .Case([&](arith::RemUIOp) { return b.rem(x, y); })
+        .Case([&](arith::DivUIOp) { return quotient(); })
+        .Case([&](arith::RemUIOp) {
+          return llvm::isPowerOf2_64(y.value) && !y.isRegister ? b.rem(x, y)
+                                                               : b.sub(x, b.mul(quotient(), y));
+        })
         .Case([&](arith::MinSIOp) { return b.min(x, y); })
         .Default([&](Operation *) { return b.op(Opcode::SMax, {x, y}); });
   }

@@ -6,6 +6,8 @@
 #include "codegen/systolic/lowering/Matmul.h"
 #include "codegen/systolic/lowering/Patterns.h"
 #include "codegen/systolic/lowering/Stream.h"
+#include "codegen/systolic/lowering/Tactics.h"
+#include "passes/Ablation.h"
 
 namespace weft::systolic {
 namespace {
@@ -16,22 +18,23 @@ bool isZero(Value tile) { return matchPattern(tile, m_PosZeroFloat()); }
 /// order while each load fetches its next tile.
 class KernelLowering {
 public:
-  KernelLowering(Builder &b, tile::KernelOp kernel, scf::ForOp overlapped, bool keepsTiles,
-                 bool operandsInVmem)
-      : b(b), kernel(kernel), operandsInVmem(operandsInVmem), spendsVmem(keepsTiles),
-        overlaps(overlapped), mainLoop(overlapped ? overlapped : mainLoopOf(kernel)),
-        evaluator(b, keepsTiles) {}
+  KernelLowering(Builder &b, tile::KernelOp kernel, scf::ForOp overlapped, bool spendsVmem,
+                 LaunchTraits launches)
+      : b(b), kernel(kernel), launches(launches), spendsVmem(spendsVmem),
+        isSingleBuffered(ablationOf(kernel, singleBufferedAttr)), overlaps(overlapped),
+        mainLoop(overlapped ? overlapped : mainLoopOf(kernel)), evaluator(b, spendsVmem) {}
 
   void emit() {
     int64_t grid = kernel.getGrid();
     share = ceilDiv(grid, b.chip.cores);
     int64_t busyCores = ceilDiv(grid, share);
-    if (busyCores < b.chip.cores)
+    if (busyCores < b.chip.cores && !launches.prefetch)
       b.op(Opcode::DmaShare, {busyCores});
     Val core = b.op(Opcode::SCore);
     b.when(busyCores < b.chip.cores ? b.less(core, busyCores) : 1, [&] {
       Val first = busyCores > 1 ? b.mul(core, share) : 0;
       Val count = grid % share == 0 ? share : b.min(share, b.sub(grid, first));
+      endBlock = b.add(first, count);
       openStreams(first);
       if (overlaps)
         sums = allocateView(b, shapeOf(mainLoop.getResult(0)), sizeof(float), 2);
@@ -45,7 +48,7 @@ public:
                  : lowerBody(*kernel.getBody(), {b.add(block, hasNextBlock), 0});
       });
       blocksDone = count;
-      evaluator.position = {b.add(first, count), 0};
+      evaluator.position = {endBlock, 0};
       closeStreams();
     });
     b.op(Opcode::Return);
@@ -55,20 +58,37 @@ public:
   Operation *needsDma = nullptr;
 
 private:
-  /// A small step is over before a DMA's latency, so a load that moves on in every step runs
-  /// several ahead, though never beyond the next block.
-  int64_t copiesFor(Operation *access) {
-    constexpr int64_t mostCopies = 8, shareOfVmem = 16;
-    auto load = dyn_cast<tile::LoadOp>(access);
+  bool runsAhead(Operation *access) const {
+    return isa<tile::LoadOp>(access) && !isSingleBuffered && isIndependent(access);
+  }
+
+  /// How often the access runs in a block, if that is the same in all.
+  static std::optional<int64_t> runsInBlock(Operation *access) {
     auto loop = dyn_cast<scf::ForOp>(access->getParentOp());
-    if (!spendsVmem || !load || !loop ||
-        !b.equal(indexAt(b, load.getBase(), {0, 0}), indexAt(b, load.getBase(), {0, 1})).is(0))
+    return loop ? getConstantIntValue(loop.getUpperBound()) : 1;
+  }
+
+  /// Where the access runs so many `turns` later.
+  Position ahead(Operation *access, Position position, Val turns) {
+    int64_t trips = runsInBlock(access).value_or(1);
+    Val step = b.add(position.step, turns), blocks = b.divSmall(step, trips);
+    return {b.add(position.block, blocks), trips == 1 ? 0 : b.sub(step, b.mul(blocks, trips))};
+  }
+
+  int64_t copiesFor(Operation *access) {
+    std::optional<int64_t> trips = runsInBlock(access);
+    if (!spendsVmem || !trips || isSpread(access))
       return 2;
-    int64_t trips = getConstantIntValue(loop.getUpperBound()).value_or(1);
-    int64_t bytes = viewBytes(b.chip, shapeOf(load), Evaluator::elementBytesOf(load));
-    if (mostCopies * bytes > b.chip.vmemBytesPerCore / shareOfVmem)
+    auto load = dyn_cast<tile::LoadOp>(access);
+    auto baseAt = [&](int64_t turn) {
+      return indexAt(b, load.getBase(), ahead(access, {0, 0}, turn));
+    };
+    // Two copies let a tile that stays be kept.
+    if (load && !b.equal(baseAt(0), baseAt(1)).is(0))
       return 2;
-    return std::bit_floor<uint64_t>(std::min(trips + 1, mostCopies));
+    Value tile = load ? load.getTile() : cast<tile::StoreOp>(access).getTile();
+    return ringCopies(b.chip, viewBytes(b.chip, shapeOf(tile), Evaluator::elementBytesOf(tile)),
+                      *trips * share);
   }
 
   void openStreams(Val first) {
@@ -76,22 +96,30 @@ private:
     kernel.walk([&](Operation *op) {
       if (!isa<tile::LoadOp, tile::StoreOp>(op))
         return;
-      auto loop = dyn_cast<scf::ForOp>(op->getParentOp());
-      bool repeats = share > 1 || (loop && mayRepeat(loop));
+      bool repeats = share > 1 || runsInBlock(op) != 1;
       b.loc = op->getLoc();
       int64_t copies =
-          repeats && isIndependent(op) && (overlaps || !isSpread(op)) ? copiesFor(op) : 1;
+          repeats && !isSingleBuffered && isIndependent(op) && (overlaps || !isSpread(op))
+              ? copiesFor(op)
+              : 1;
       // Streams that have to share flags only wait longer.
-      if (flag + copies > b.chip.dmaFlags)
+      if (flag + copies > prefetchFlag(b.chip))
         flag = 0;
-      streams[op] = std::make_unique<Stream>(b, op, copies,
-                                             operandsInVmem ? std::nullopt : std::optional(flag));
+      Stream &stream =
+          *(streams[op] = std::make_unique<Stream>(
+                b, op, copies, launches.operandsInVmem ? std::nullopt : std::optional(flag)));
       flag += copies;
-      if (operandsInVmem && (repeats || kernel.getGrid() > 1 || !streams[op]->coversTensor()))
+      if (launches.operandsInVmem && (repeats || kernel.getGrid() > 1 || !stream.coversTensor()))
         needsDma = op;
-      if (runsAhead(op) && !isSpread(op))
-        streams[op]->prefetch(first);
     });
+    // Every load's first tile goes before any load's second.
+    for (int64_t turn = 0; turn < mostRingCopies; ++turn)
+      for (auto &[op, stream] : streams)
+        if (runsAhead(op) && !isSpread(op) && turn < std::max<int64_t>(stream->copies - 1, 1)) {
+          b.loc = op->getLoc();
+          Position position = ahead(op, {first, 0}, turn);
+          stream->prefetch(position, turn, turn == 0 ? 1 : b.less(position.block, endBlock));
+        }
   }
 
   /// Runs where the block after the last would.
@@ -116,7 +144,7 @@ private:
   /// Transfers finish in order, so a large one after the main loop would hold up the loop's own.
   /// It moves a part in each step instead: a load in this block, and a store in the next.
   bool isSpread(Operation *access) {
-    return mainLoop && access->getBlock() == mainLoop->getBlock() &&
+    return mainLoop && !isSingleBuffered && access->getBlock() == mainLoop->getBlock() &&
            mainLoop->isBeforeInBlock(access) && isIndependent(access);
   }
 
@@ -127,8 +155,7 @@ private:
 
   /// Moves a part of the tile of the block `age` blocks ago, if there was one.
   void startSpreadPart(Stream &stream, int64_t age, Val part, Val parts) {
-    b.when(age == 0 ? 1 : b.less(age - 1, blocksDone),
-           [&] { stream.startPart(earlier(age), part, parts); });
+    stream.startPart(earlier(age), part, parts, age == 0 ? 1 : b.less(age - 1, blocksDone));
   }
 
   void startSpreadParts() {
@@ -145,7 +172,13 @@ private:
   }
 
   void lowerOps(llvm::iterator_range<Block::iterator> ops, Position next) {
-    for (Operation &op : ops) {
+    // In unrolled code these go first, since their branches would cut the rest in pieces.
+    auto goesFirst = [&](Operation &op) { return b.unrolls && runsAhead(&op) && !isSpread(&op); };
+    for (Operation &op : llvm::make_filter_range(ops, goesFirst)) {
+      b.loc = op.getLoc();
+      lowerLoad(cast<tile::LoadOp>(op), next);
+    }
+    for (Operation &op : llvm::make_filter_range(ops, std::not_fn(goesFirst))) {
       b.loc = op.getLoc();
       TypeSwitch<Operation *>(&op)
           .Case([&](tile::LoadOp load) { lowerLoad(load, next); })
@@ -226,11 +259,8 @@ private:
     Stream &stream = *streams[load];
     if (stream.copies <= 2)
       return stream.receive(evaluator.position, next, maskIndices);
-    Val trips = tripsOf(cast<scf::ForOp>(load->getParentOp()));
-    Val step = b.add(evaluator.position.step, stream.copies - 1), isInBlock = b.less(step, trips);
-    return stream.rotate({b.add(evaluator.position.block, b.sub(1, isInBlock)),
-                          b.select(isInBlock, step, b.sub(step, trips))},
-                         b.select(isInBlock, 1, hasNextBlock));
+    Position later = ahead(load, evaluator.position, stream.copies - 1);
+    return stream.rotate(later, b.less(later.block, endBlock));
   }
 
   void lowerLoad(tile::LoadOp load, Position next) {
@@ -242,19 +272,22 @@ private:
     if (view.shape[Cols] == 1)
       broadcastLanes(b, view);
 
-    Value tile = load;
+    Value tile = mask ? mask.getTile() : load.getTile();
+    // The MXUs take weights either way round.
+    OpOperand *use = contractionUse(tile);
+    bool needsTranspose = view.transposed && !(use && use->getOperandNumber() == 1);
     if (mask) {
       Pair<Val> valid = {indexAt(b, mask.getValidRows(), evaluator.position),
                          indexAt(b, mask.getValidCols(), evaluator.position)};
       if (view.transposed)
         std::swap(valid[Rows], valid[Cols]);
+      // Lanes are cleared on the way to the MXUs, in slots that are idle.
+      if (!needsTranspose && view.shape[Cols] > 1 && bitsOf(mask.getFill()).is(0) &&
+          !b.less(valid[Cols], view.shape[Cols]).is(0))
+        view.validCols = std::exchange(valid[Cols], view.shape[Cols]);
       fillPadding(b, view, valid, bitsOf(mask.getFill()));
-      tile = mask;
     }
-
-    // The MXUs take weights either way round.
-    OpOperand *use = contractionUse(tile);
-    if (view.transposed && !(use && use->getOperandNumber() == 1)) {
+    if (needsTranspose) {
       View upright = roomFor(tile, {view.shape[Cols], view.shape[Rows]}, view.elementBytes);
       transpose(b, view, upright);
       view = upright;
@@ -262,11 +295,17 @@ private:
     evaluator.residents[tile] = view;
   }
 
+  void send(Stream &stream, const std::optional<View> &offsets) {
+    stream.send(evaluator.position, offsets);
+    if (isSingleBuffered)
+      stream.drain();
+  }
+
   void lowerStore(tile::StoreOp store) {
     Stream &stream = *streams[store];
     if (filledStores.contains(store)) {
       evaluator.flush();
-      return stream.send(evaluator.position, std::nullopt);
+      return send(stream, std::nullopt);
     }
     std::optional<View> offsets = offsetsOf(stream);
     View buffer = stream.acquire();
@@ -277,7 +316,7 @@ private:
       if (buffer.transposed)
         transpose(b, upright, buffer);
       if (!isSpread(store))
-        stream.send(evaluator.position, offsets);
+        send(stream, offsets);
     });
   }
 
@@ -357,7 +396,8 @@ private:
 
   Builder &b;
   tile::KernelOp kernel;
-  bool operandsInVmem, spendsVmem;
+  LaunchTraits launches;
+  bool spendsVmem, isSingleBuffered;
   /// Each block's epilogue runs beside the multiplies of the next.
   bool overlaps;
   scf::ForOp mainLoop;
@@ -367,7 +407,7 @@ private:
   Evaluator evaluator;
   /// The most blocks that one core runs.
   int64_t share = 1;
-  Val blocksDone, hasNextBlock;
+  Val blocksDone, hasNextBlock, endBlock;
   bool hasSpread = false;
   llvm::MapVector<Operation *, std::unique_ptr<Stream>> streams;
   /// The stores in whose buffers their tiles were made.
@@ -377,18 +417,23 @@ private:
 } // namespace
 
 LogicalResult lowerKernel(OpBuilder &builder, const SystolicChip &chip, tile::KernelOp kernel,
-                          bool operandsInVmem) {
+                          LaunchTraits launches) {
   int64_t needed = 0;
   // Overlapping, keeping tiles and loading far ahead save time but cost VMEM, which the cost model
   // could only guess.
-  SmallVector<std::pair<scf::ForOp, bool>> attempts = {{nullptr, true}, {nullptr, false}};
-  if (scf::ForOp loop = loopToOverlap(chip, kernel); loop && kernel.getGrid() > chip.cores)
-    attempts.insert(attempts.begin(), {loop, true});
-  for (auto [overlapped, keepsTiles] : attempts) {
+  SmallVector<std::pair<scf::ForOp, bool>> attempts;
+  if (scf::ForOp loop = loopToOverlap(chip, kernel);
+      loop && kernel.getGrid() > chip.cores && !ablationOf(kernel, singleBufferedAttr))
+    attempts = {{loop, true}, {loop, false}};
+  attempts.append({{nullptr, true}, {nullptr, false}});
+  for (auto [overlapped, spendsVmem] : attempts) {
     auto routine = RoutineOp::create(builder, kernel.getLoc(), kernel.getSymName(), true, 0,
                                      kernel.getBody()->getNumArguments() * sizeof(int64_t));
     Builder b(chip, routine);
-    KernelLowering lowering(b, kernel, overlapped, keepsTiles, operandsInVmem);
+    b.unrolls = !overlapped && isWorthUnrolling(chip, kernel);
+    if (b.unrolls || overlapped)
+      routine->setAttr(interleaveAttr, builder.getUnitAttr());
+    KernelLowering lowering(b, kernel, overlapped, spendsVmem, launches);
     lowering.emit();
     if (lowering.needsDma)
       return emitError(lowering.needsDma->getLoc(),
@@ -397,15 +442,15 @@ LogicalResult lowerKernel(OpBuilder &builder, const SystolicChip &chip, tile::Ke
                        "drop --operands");
     needed = b.vmemBytes();
     routine.setVmem(needed);
-    if (needed <= (keepsTiles ? vmemForTiles(chip) : chip.vmemBytesPerCore))
+    if (needed <= (spendsVmem || overlapped ? vmemForTiles(chip) : chip.vmemBytesPerCore))
       return success();
     routine.erase();
   }
   return emitError(kernel.getLoc())
          << "the blocks of kernel " << kernel.getSymName() << " need " << needed
          << " bytes of VMEM, but a core has " << chip.vmemBytesPerCore
-         << (operandsInVmem ? "; use smaller shapes, or drop --operands"
-                            : "; use smaller blocks or a chip with more");
+         << (launches.operandsInVmem ? "; use smaller shapes, or drop --operands"
+                                     : "; use smaller blocks or a chip with more");
 }
 
 } // namespace weft::systolic

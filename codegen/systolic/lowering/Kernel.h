@@ -9,9 +9,19 @@ namespace weft::systolic {
 /// Reports the first thing in the kernel that `lowerKernel` has no code for.
 LogicalResult checkKernel(const SystolicChip &chip, tile::KernelOp kernel);
 
+/// What a kernel's code needs to know of the launches that call it.
+struct LaunchTraits {
+  /// The routine has no arguments: each tensor lies in VMEM as its access's tile.
+  bool operandsInVmem = false;
+  /// Every core moves data during some launch, however few the kernel keeps busy.
+  bool prefetch = false;
+};
+
+/// The DMA flag that kernels leave to prefetches.
+inline int64_t prefetchFlag(const SystolicChip &chip) { return chip.dmaFlags - 1; }
+
 /// Inserts the kernel's routine, whose arguments are the addresses of its buffers.
-/// With `operandsInVmem` it has none: each tensor lies in VMEM as its access's tile.
 LogicalResult lowerKernel(OpBuilder &builder, const SystolicChip &chip, tile::KernelOp kernel,
-                          bool operandsInVmem);
+                          LaunchTraits launches);
 
 } // namespace weft::systolic

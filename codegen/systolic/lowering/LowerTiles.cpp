@@ -27,6 +27,9 @@ public:
     return failure(unplanned);
   }
 
+  /// The kernels beside which something is prefetched.
+  DenseSet<StringAttr> prefetching;
+
 private:
   /// The loops around `block` keep their counters in the last `taken` bytes of SMEM.
   void lowerBlock(Block &block, int64_t taken) {
@@ -34,6 +37,8 @@ private:
       b.loc = op.getLoc();
       if (auto launch = dyn_cast<tile::LaunchOp>(op))
         lowerLaunch(launch);
+      else if (auto prefetch = dyn_cast<tile::PrefetchOp>(op))
+        lowerPrefetch(prefetch);
       else if (auto loop = dyn_cast<tile::LoopOp>(op))
         loop.getCondition() ? lowerWhile(loop, taken) : lowerCounted(loop, taken + sizeof(int64_t));
     }
@@ -44,7 +49,21 @@ private:
       for (auto [position, buffer] : llvm::enumerate(launch->getOperands()))
         b.passArgument(position, addressOf(buffer, launch));
     b.call(launch.getKernelAttr().getAttr());
+    if (isa_and_present<tile::PrefetchOp>(launch->getPrevNode())) {
+      prefetching.insert(launch.getKernelAttr().getAttr());
+      b.op(Opcode::DmaWait, {prefetchFlag(b.chip)});
+    }
     b.op(Opcode::Mark);
+  }
+
+  /// Each core copies a share.
+  void lowerPrefetch(tile::PrefetchOp op) {
+    auto begin = static_cast<int64_t>(op.getBegin()), end = static_cast<int64_t>(op.getEnd());
+    int64_t share = llvm::alignTo(ceilDiv(end - begin, b.chip.cores), b.chip.dmaGranuleBytes);
+    Val first = b.add(b.mul(b.op(Opcode::SCore), share), begin);
+    b.op(Opcode::DmaCopy,
+         {b.add(first, addressOf(op.getCopy(), op)), b.add(first, addressOf(op.getSource(), op)),
+          b.op(Opcode::SMax, {b.min(b.sub(end, first), share), 0}), prefetchFlag(b.chip)});
   }
 
   /// No register lives across a call, so the counter is in SMEM.
@@ -98,6 +117,27 @@ LogicalResult checkOneLaunch(func::FuncOp model) {
   return success();
 }
 
+LogicalResult checkCmem(func::FuncOp model, const SystolicChip &chip) {
+  auto bytesIn = [&](StringRef name) {
+    auto bytes = model->getAttrOfType<IntegerAttr>(name);
+    return bytes ? bytes.getInt() : 0;
+  };
+  int64_t bytes = bytesIn(tile::cmemBytesAttr), start = bytesIn(tile::memoryBytesAttr) - bytes;
+  if (bytes < 0 || bytes > chip.cmemBytes || start < 0)
+    return emitError(model.getLoc())
+           << "the plan has " << bytes << " bytes of CMEM, but the chip has " << chip.cmemBytes
+           << "; run weft-plan-memory again";
+  auto isInCmem = [&](Value buffer) { return bytes > 0 && tile::arenaOffset(buffer) >= start; };
+  return failure(model
+                     .walk([&](tile::PrefetchOp op) -> WalkResult {
+                       if (!isInCmem(op.getSource()) && isInCmem(op.getCopy()))
+                         return WalkResult::advance();
+                       return op.emitOpError("must copy from HBM to CMEM; correct the offsets, or "
+                                             "run weft-plan-memory again");
+                     })
+                     .wasInterrupted());
+}
+
 struct LowerTiles : impl::LowerTilesBase<LowerTiles> {
   using LowerTilesBase::LowerTilesBase;
 
@@ -108,13 +148,18 @@ struct LowerTiles : impl::LowerTilesBase<LowerTiles> {
       return signalPassFailure();
     func::FuncOp model = graph::findModel(module);
     OpBuilder builder = OpBuilder::atBlockEnd(module.getBody());
-    if (!model || (operandsInVmem && failed(checkOneLaunch(model))) ||
-        failed(ModelLowering(builder, *chip, model, operandsInVmem).run()))
+    if (!model || failed(checkCmem(model, *chip)) ||
+        (operandsInVmem && failed(checkOneLaunch(model))))
+      return signalPassFailure();
+    ModelLowering launches(builder, *chip, model, operandsInVmem);
+    if (failed(launches.run()))
       return signalPassFailure();
     model.erase();
     for (auto kernel : llvm::to_vector(module.getOps<tile::KernelOp>())) {
       if (failed(checkKernel(*chip, kernel)) ||
-          failed(lowerKernel(builder, *chip, kernel, operandsInVmem)))
+          failed(lowerKernel(
+              builder, *chip, kernel,
+              {operandsInVmem, launches.prefetching.contains(kernel.getSymNameAttr())})))
         return signalPassFailure();
       kernel.erase();
     }

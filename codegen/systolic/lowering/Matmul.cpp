@@ -8,7 +8,9 @@ using enum Opcode;
 int64_t packedRows(const SystolicChip &chip) { return 2 * chip.sublanes; }
 
 /// The cycles between two multiplies on one MXU.
-int64_t stepCycles(const SystolicChip &chip) { return vliw::issueCost(chip, MxuMul, 0).interval; }
+int64_t stepCycles(const SystolicChip &chip) {
+  return vliw::issueCost(chip, MxuMul, 0).interval * chip.mxuSpan();
+}
 
 /// The cycles from a multiply until every MXU has all its results.
 int64_t resultCycles(const SystolicChip &chip) {
@@ -17,13 +19,14 @@ int64_t resultCycles(const SystolicChip &chip) {
 
 /// The most steps that need pass between a multiply and its pops, and whose results a queue holds.
 int64_t longestLag(const SystolicChip &chip) {
-  return std::min(ceilDiv(resultCycles(chip), stepCycles(chip)), chip.mxuQueueDepth / 2 - 1);
+  return std::min(ceilDiv(resultCycles(chip), stepCycles(chip)),
+                  chip.mxuQueueDepth / (2 * chip.mxuSpan()) - 1);
 }
 
 /// Whether one loop can walk both products.
 bool areAlike(const Product &a, const Product &b) {
   auto format = [](const View &view) {
-    return std::tuple(view.shape, view.elementBytes, view.pitch, view.transposed);
+    return std::tuple(view.shape, view.elementBytes, view.pitch, view.transposed, view.validCols);
   };
   return format(a.lhs) == format(b.lhs) && format(a.rhs) == format(b.rhs);
 }
@@ -33,83 +36,117 @@ bool areAlike(const Product &a, const Product &b) {
 class MatmulLoop {
 public:
   MatmulLoop(Builder &b, ArrayRef<Product> products, const View &sum, Val fresh, PassFiller filler)
-      : b(b), products(products), sum(sum), fresh(fresh), filler(filler), lhs(products[0].lhs),
-        rhs(products[0].rhs), rows(packedRows(b.chip)), side(b.chip.mxuSide),
-        halves(sum.shape[Rows] > b.chip.sublanes ? 2 : 1),
-        plan(planMatmul(b.chip, {sum.shape[Rows], sum.shape[Cols], lhs.shape[Cols]},
-                        {lhs.elementBytes, rhs.elementBytes})),
+      : b(b), products(products), sum(sum), fresh(fresh), filler(filler), rows(packedRows(b.chip)),
+        span(b.chip.mxuSpan()), halves(sum.shape[Rows] > b.chip.sublanes ? 2 : 1),
+        plan(planMatmul(b.chip, {sum.shape[Rows], sum.shape[Cols], products[0].lhs.shape[Cols]},
+                        {products[0].lhs.elementBytes, products[0].rhs.elementBytes})),
         lag(std::min(plan.steps, longestLag(b.chip))),
-        radices{plan.passes[Depth], std::ssize(products), plan.passes[Cols], plan.passes[Rows]} {}
+        radices{plan.passes[Depth], std::ssize(products), plan.passes[Cols], plan.passes[Rows]},
+        passCount(llvm::product_of(radices)) {}
 
   void emit() {
+    if (b.unrolls)
+      return emitUnrolled();
     if (products.size() == 1)
-      return emitPasses();
+      return emitLoop();
     // One load serves operands in several areas. Once they are all written, any area will do.
-    lhs.area = rhs.area = b.reserveVmem(0).second;
-    b.inLoop([&] { emitPasses(); });
+    sharedArea = b.reserveVmem(0).second;
+    b.inLoop([&] { emitLoop(); });
   }
 
 private:
-  void emitPasses() {
-    int64_t passCount = llvm::product_of(radices);
-    Digits second = advance({});
-    Pass first = passAt({});
-    for (int64_t row = 0; row < side; row += rows)
-      push(first, row);
-    latch();
-    auto filled = [&](Val pass, function_ref<void()> body) {
-      filler ? b.interleave(body, [&] { filler(pass, passCount); }) : body();
-    };
-    filled(0, [&] {
-      runPass(std::nullopt, first, passCount > 1 ? std::optional(passAt(second)) : std::nullopt);
+  /// Which depth, product, columns and rows a pass covers, the fastest first.
+  using Digits = std::array<Val, 4>;
+  /// The corners of a pass, and whether it adds to the sum that is there.
+  struct Pass {
+    View lhs, rhs, sum;
+    Val accumulates;
+  };
+  /// The results of one half of a step: for each register of the sum, those of the MXUs that share
+  /// its depth.
+  using Results = SmallVector<Val>;
+
+  void emitUnrolled() {
+    Digits digits = {};
+    std::optional<Pass> previous;
+    b.repeat(0, passCount, 1, [&](Val index) {
+      Pass pass = passAt(digits);
+      if (!previous)
+        loadWeights(pass);
+      digits = advance(digits);
+      Pass next = passAt(digits);
+      bool isLast = index.is(passCount - 1);
+      runPass(previous, pass, isLast || next.rhs.address == pass.rhs.address ? nullptr : &next);
+      previous = pass;
+      if (isLast)
+        drain(pass);
     });
+  }
+
+  void emitLoop() {
+    Digits secondDigits = advance({});
+    Pass first = passAt({}), second = passAt(secondDigits);
+    bool changesWeights = passCount > radices.back();
+    // A pass's last additions would follow its last pops with nothing beside them. They wait for
+    // the next pass instead.
+    if (passCount > 1 && plan.steps > lag)
+      for (int64_t i = 0; i < llvm::product_of(plan.units) * plan.width / b.chip.lanes; ++i)
+        held.push_back(b.vectorVariable(0));
+    auto filled = [&](Val pass, function_ref<void()> body) {
+      body();
+      if (filler)
+        filler(pass, passCount);
+    };
+    loadWeights(first);
+    filled(0, [&] { runPass(std::nullopt, first, changesWeights ? &second : nullptr); });
     if (passCount == 1)
       return drain(first);
 
-    Carried previous = carry(first), current = carry(passAt(second));
-    auto counters = llvm::map_to_vector(second, [&](Val digit) { return b.scalarVariable(digit); });
+    Carried previous = carry(first), current = carry(second);
+    auto counters =
+        llvm::map_to_vector(secondDigits, [&](Val digit) { return b.scalarVariable(digit); });
     b.loop(1, passCount, 1, [&](Val pass) {
       Digits digits;
       for (auto [digit, counter, radix] : llvm::zip(digits, counters, radices))
         digit = radix > 1 ? b.read(counter) : 0;
       // In the last pass the digits wrap round, and the first weights are pushed in vain.
       digits = advance(digits);
-      Pass before = read(previous), now = read(current), next = passAt(digits);
-      filled(pass, [&] { runPass(before, now, next); });
+      Pass before = read(previous, first), now = read(current, first), next = passAt(digits);
+      filled(pass, [&] { runPass(before, now, changesWeights ? &next : nullptr); });
       assign(previous, now);
       assign(current, next);
       for (auto [digit, counter] : llvm::zip(digits, counters))
         b.assign(counter, digit);
     });
-
-    drain(read(previous));
+    drain(read(previous, first));
   }
 
-  /// Which depth, product, columns and rows a pass covers, the fastest first.
-  using Digits = std::array<Val, 4>;
-  /// The addresses of a pass, and whether it adds to the sum that is there.
-  struct Pass {
-    Val lhs, rhs, sum, accumulates;
-  };
-  struct Carried {
-    Variable lhs, sum, accumulates;
-  };
+  using Carried = SmallVector<Variable, 4>;
 
-  Carried carry(const Pass &pass) {
-    return {b.scalarVariable(pass.lhs), b.scalarVariable(pass.sum),
-            b.scalarVariable(pass.accumulates)};
+  /// What differs from pass to pass, and is needed once the weights are pushed.
+  SmallVector<Val *, 4> changingParts(Pass &pass) const {
+    SmallVector<Val *, 4> parts = {&pass.lhs.address, &pass.sum.address};
+    if (fresh.isRegister || (fresh.is(1) && radices[0] * radices[1] > 1))
+      parts.push_back(&pass.accumulates);
+    if (pass.lhs.validCols && radices[0] > 1)
+      parts.push_back(&*pass.lhs.validCols);
+    return parts;
   }
 
-  Pass read(const Carried &carried) {
-    bool everAccumulates = !fresh.is(1) || radices[0] * radices[1] > 1;
-    return {b.read(carried.lhs), 0, b.read(carried.sum),
-            everAccumulates ? b.read(carried.accumulates) : 0};
+  Carried carry(Pass pass) {
+    return llvm::map_to_vector<4>(changingParts(pass),
+                                  [&](Val *part) { return b.scalarVariable(*part); });
   }
 
-  void assign(const Carried &carried, const Pass &pass) {
-    b.assign(carried.lhs, pass.lhs);
-    b.assign(carried.sum, pass.sum);
-    b.assign(carried.accumulates, pass.accumulates);
+  Pass read(const Carried &carried, Pass pass) {
+    for (auto [part, variable] : llvm::zip(changingParts(pass), carried))
+      *part = b.read(variable);
+    return pass;
+  }
+
+  void assign(const Carried &carried, Pass pass) {
+    for (auto [part, variable] : llvm::zip(changingParts(pass), carried))
+      b.assign(variable, *part);
   }
 
   Digits advance(Digits digits) {
@@ -124,27 +161,29 @@ private:
     return digits;
   }
 
-  Pass passAt(Digits digits) {
-    auto [depthDigit, productDigit, colDigit, rowDigit] = digits;
+  Product productAt(Val digit) {
+    if (!sharedArea)
+      return products[digit.value];
     Product chosen = products[0];
+    chosen.lhs.area = chosen.rhs.area = *sharedArea;
     for (auto [i, product] : llvm::drop_begin(llvm::enumerate(products))) {
-      Val isChosen = b.equal(productDigit, i);
+      Val isChosen = b.equal(digit, i);
       chosen.lhs.address = b.select(isChosen, product.lhs.address, chosen.lhs.address);
       chosen.rhs.address = b.select(isChosen, product.rhs.address, chosen.rhs.address);
     }
-    Val row = b.mul(rowDigit, plan.steps * plan.units[Rows] * rows);
-    Val col = b.mul(colDigit, plan.units[Cols] * side);
-    Val depth = b.mul(depthDigit, plan.units[Depth] * side);
-    Val isFirst = b.both(fresh, b.equal(b.add(depthDigit, productDigit), 0));
-    return {viewAt(b, chosen.lhs, {row, depth}).address,
-            viewAt(b, chosen.rhs, rhs.transposed ? Pair<Val>{col, depth} : Pair<Val>{depth, col})
-                .address,
-            viewAt(b, sum, {row, col}).address, b.sub(1, isFirst)};
+    return chosen;
   }
 
-  static View moved(View view, Val address) {
-    view.address = address;
-    return view;
+  Pass passAt(Digits digits) {
+    auto [depthDigit, productDigit, colDigit, rowDigit] = digits;
+    auto [lhs, rhs] = productAt(productDigit);
+    Val row = b.mul(rowDigit, plan.steps * plan.units[Rows] * rows);
+    Val col = b.mul(colDigit, plan.units[Cols] * plan.width);
+    Val depth = b.mul(depthDigit, plan.units[Depth] * plan.depth);
+    Val isFirst = b.both(fresh, b.equal(b.add(depthDigit, productDigit), 0));
+    return {viewAt(b, lhs, {row, depth}),
+            viewAt(b, rhs, rhs.transposed ? Pair<Val>{col, depth} : Pair<Val>{depth, col}),
+            viewAt(b, sum, {row, col}), b.sub(1, isFirst)};
   }
 
   int64_t mxuAt(int64_t m, int64_t n, int64_t k) const {
@@ -155,15 +194,25 @@ private:
 
   auto unitsAlong(Axis axis) const { return llvm::seq(plan.units[axis]); }
 
+  /// One of the registers that span an MXU, of which the first `used` columns are in `view`.
+  Val loadPart(const View &view, Pair<int64_t> at, int64_t part, int64_t used) {
+    int64_t col = part * b.chip.lanes;
+    return col < used ? loadPacked(b, view, {at[Rows], at[Cols] + col}) : 0;
+  }
+
+  int64_t weightRows() const { return products[0].rhs.transposed ? plan.width : plan.depth; }
+
   void push(const Pass &pass, int64_t row) {
-    for (int64_t n : unitsAlong(Cols))
-      for (int64_t k : unitsAlong(Depth)) {
-        Val weights = loadPacked(b, moved(rhs, pass.rhs),
-                                 rhs.transposed ? Pair<int64_t>{n * side + row, k * side}
-                                                : Pair<int64_t>{k * side + row, n * side});
-        for (int64_t m : unitsAlong(Rows))
-          b.op(rhs.transposed ? MxuPushT : MxuPush, {mxuAt(m, n, k), weights});
-      }
+    bool transposed = pass.rhs.transposed;
+    for (int64_t part : llvm::seq(span))
+      for (int64_t n : unitsAlong(Cols))
+        for (int64_t k : unitsAlong(Depth)) {
+          int64_t col = n * plan.width, depth = k * plan.depth;
+          Val weights = transposed ? loadPart(pass.rhs, {col + row, depth}, part, plan.depth)
+                                   : loadPart(pass.rhs, {depth + row, col}, part, plan.width);
+          for (int64_t m : unitsAlong(Rows))
+            b.op(transposed ? MxuPushT : MxuPush, {mxuAt(m, n, k), weights});
+        }
   }
 
   void latch() {
@@ -171,41 +220,87 @@ private:
       b.op(MxuLatch, {mxu});
   }
 
-  void send(const Pass &pass, int64_t step) {
-    for (int64_t m : unitsAlong(Rows))
-      for (int64_t k : unitsAlong(Depth)) {
-        Val operand = loadPacked(b, moved(lhs, pass.lhs), {rowOf(step, m), k * side});
-        for (int64_t n : unitsAlong(Cols))
-          b.op(halves == 2 ? MxuMul : MxuMul8, {mxuAt(m, n, k), operand});
-      }
+  void loadWeights(const Pass &pass) {
+    for (int64_t row = 0; row < weightRows(); row += rows)
+      push(pass, row);
+    latch();
   }
 
-  void retire(const Pass &pass, int64_t step) {
-    View view = moved(sum, pass.sum);
-    for (int64_t half : llvm::seq(halves))
+  void send(const Pass &pass, int64_t step) {
+    for (int64_t part : llvm::seq(span))
       for (int64_t m : unitsAlong(Rows))
-        for (int64_t n : unitsAlong(Cols)) {
-          Pair<int64_t> at = {rowOf(step, m) + half * b.chip.sublanes, n * side};
-          SmallVector<Val> terms;
-          if (!pass.accumulates.is(0))
-            terms.push_back(
-                b.op(VSelect, {b.splat(pass.accumulates), loadRegister(b, view, at), 0}));
-          for (int64_t k : unitsAlong(Depth))
-            terms.push_back(b.op(MxuPop, {mxuAt(m, n, k)}));
-          storeRegister(b, b.combine(FAdd, terms), view, at);
+        for (int64_t k : unitsAlong(Depth)) {
+          Val operand = loadPart(pass.lhs, {rowOf(step, m), k * plan.depth}, part, plan.depth);
+          for (int64_t n : unitsAlong(Cols))
+            b.op(halves == 2 ? MxuMul : MxuMul8, {mxuAt(m, n, k), operand});
         }
   }
 
-  void runPass(const std::optional<Pass> &previous, const Pass &pass,
-               const std::optional<Pass> &next) {
+  /// Visits the registers of the sum in one half of a step, in the order of their pops.
+  void forEachResult(int64_t step, int64_t half,
+                     function_ref<void(int64_t m, int64_t n, std::optional<Pair<int64_t>>)> visit) {
+    for (int64_t col = 0; col < b.chip.mxuSide; col += b.chip.lanes)
+      for (int64_t m : unitsAlong(Rows))
+        for (int64_t n : unitsAlong(Cols)) {
+          Pair<int64_t> at = {rowOf(step, m) + half * b.chip.sublanes, n * plan.width + col};
+          visit(m, n, col < plan.width ? std::optional(at) : std::nullopt);
+        }
+  }
+
+  Results pop(int64_t m, int64_t n) {
+    return llvm::map_to_vector(unitsAlong(Depth),
+                               [&](int64_t k) { return b.op(MxuPop, {mxuAt(m, n, k)}); });
+  }
+
+  void accumulate(const Pass &pass, Pair<int64_t> at, function_ref<Results()> take) {
+    Results terms;
+    if (!pass.accumulates.is(0))
+      terms.push_back(b.op(VSelect, {b.splat(pass.accumulates), loadRegister(b, pass.sum, at), 0}));
+    llvm::append_range(terms, take());
+    storeRegister(b, b.combine(FAdd, terms), pass.sum, at);
+  }
+
+  void retire(const Pass &pass, int64_t step, bool holdsLastHalf = false) {
+    Variable *variable = held.begin();
+    for (int64_t half : llvm::seq(halves))
+      forEachResult(step, half, [&](int64_t m, int64_t n, std::optional<Pair<int64_t>> at) {
+        if (!at)
+          pop(m, n);
+        else if (!holdsLastHalf || half + 1 < halves)
+          accumulate(pass, *at, [&] { return pop(m, n); });
+        else
+          for (Val result : pop(m, n))
+            b.assign(*variable++, result);
+      });
+  }
+
+  void retireHeld(const Pass &pass) {
+    if (held.empty())
+      return;
+    Variable *variable = held.begin();
+    auto take = [&] {
+      return llvm::map_to_vector(unitsAlong(Depth), [&](int64_t) { return b.read(*variable++); });
+    };
+    forEachResult(plan.steps - lag - 1, halves - 1,
+                  [&](int64_t, int64_t, std::optional<Pair<int64_t>> at) {
+                    if (at)
+                      accumulate(pass, *at, take);
+                  });
+  }
+
+  /// `next` is null if the weights stay.
+  void runPass(const std::optional<Pass> &previous, const Pass &pass, const Pass *next) {
+    if (previous)
+      retireHeld(*previous);
     int64_t pushed = 0;
     for (int64_t step = 0; step < plan.steps; ++step) {
       send(pass, step);
       // The pushes spread over all steps but the last, which leaves time for the latch.
-      for (; next && pushed < side && pushed * (plan.steps - 1) < (step + 1) * side; pushed += rows)
+      for (; next && pushed < weightRows() && pushed * (plan.steps - 1) < (step + 1) * weightRows();
+           pushed += rows)
         push(*next, pushed);
       if (step >= lag)
-        retire(pass, step - lag);
+        retire(pass, step - lag, !held.empty() && step + 1 == plan.steps);
       else if (previous)
         retire(*previous, plan.steps - lag + step);
     }
@@ -214,6 +309,7 @@ private:
   }
 
   void drain(const Pass &last) {
+    retireHeld(last);
     for (int64_t step = plan.steps - lag; step < plan.steps; ++step)
       retire(last, step);
   }
@@ -223,27 +319,34 @@ private:
   View sum;
   Val fresh;
   PassFiller filler;
-  /// The form of the operands. Each pass has its own addresses.
-  View lhs, rhs;
-  int64_t rows, side, halves;
+  int64_t rows, span, halves;
   MatmulPlan plan;
   /// The steps between a multiply and its pops.
   int64_t lag;
   std::array<int64_t, 4> radices;
+  int64_t passCount;
+  std::optional<int64_t> sharedArea;
+  /// Results that one pass pops and the next adds.
+  SmallVector<Variable> held;
 };
 
 } // namespace
 
 MatmulPlan planMatmul(const SystolicChip &chip, BlockShape block, Pair<int64_t> operandBytes) {
-  BlockShape tiles = {ceilDiv(block[Rows], packedRows(chip)), ceilDiv(block[Cols], chip.mxuSide),
-                      ceilDiv(block[Depth], chip.mxuSide)};
-  int64_t pushes = chip.mxuSide / packedRows(chip);
-  int64_t pushCycles = (pushes + 1) * chip.timing(TimingClass::MxuPush).interval;
-  // The additions of a pass's last step, and the branch, overlap nothing.
+  auto partsAlong = [&](Axis axis) {
+    return largestDivisor(ceilDiv(block[axis], chip.lanes), chip.mxuSpan());
+  };
+  int64_t colParts = partsAlong(Cols), depthParts = partsAlong(Depth);
+  int64_t width = colParts * chip.lanes, depth = depthParts * chip.lanes;
+  BlockShape tiles = {ceilDiv(block[Rows], packedRows(chip)), ceilDiv(block[Cols], width),
+                      ceilDiv(block[Depth], depth)};
+  int64_t pushes = depth / packedRows(chip);
+  int64_t pushCycles = (pushes * chip.mxuSpan() + 1) * chip.timing(TimingClass::MxuPush).interval;
+  // Unless a pass hands its last additions to the next, they and the branch overlap nothing.
   int64_t tailCycles =
       3 * chip.timing(TimingClass::FloatAdd).latency + chip.timing(TimingClass::Branch).latency;
   // Longer passes gain little, and make the code of large blocks twice that of small ones.
-  int64_t maxSteps = 2 * pushes;
+  int64_t maxSteps = std::max<int64_t>(2 * longestLag(chip), 1);
   int64_t pace = std::max(stepCycles(chip), resultCycles(chip) / (longestLag(chip) + 1));
 
   std::optional<MatmulPlan> best;
@@ -255,25 +358,39 @@ MatmulPlan planMatmul(const SystolicChip &chip, BlockShape block, Pair<int64_t> 
           continue;
         int64_t steps = largestDivisor(tiles[Rows] / m, maxSteps);
         BlockShape passes = {tiles[Rows] / m / steps, tiles[Cols] / n, tiles[Depth] / k};
-        int64_t loads =
-            steps * m * (k * operandBytes[0] / 2 + 2 * n) + pushes * k * n * operandBytes[1] / 2;
-        int64_t passCycles = std::max(
-            {steps * pace, resultCycles(chip), pushCycles, loads / chip.slots(Slot::Load)});
-        int64_t cycles = pushCycles + llvm::product_of(passes) * (passCycles + tailCycles) +
-                         std::min(steps * stepCycles(chip), resultCycles(chip));
+        bool changesWeights = passes[Cols] * passes[Depth] > 1;
+        int64_t stores = 2 * steps * m * n * colParts;
+        int64_t weightLoads = pushes * colParts * k * n * operandBytes[1] / 2;
+        int64_t loads = steps * m * k * depthParts * operandBytes[0] / 2 + stores +
+                        (changesWeights ? weightLoads : 0);
+        int64_t passCycles =
+            std::max({steps * pace, resultCycles(chip), changesWeights ? pushCycles : 0,
+                      loads / chip.slots(Slot::Load), stores / chip.slots(Slot::Store)}) +
+            (steps > longestLag(chip) ? 0 : tailCycles);
+        int64_t latency = std::max(pushCycles, weightLoads / chip.slots(Slot::Load)) +
+                          std::min(steps * stepCycles(chip), resultCycles(chip)) + tailCycles;
+        int64_t cycles = latency + llvm::product_of(passes) * passCycles;
         if (!best || cycles < best->cycles)
-          best = MatmulPlan{{m, n, k}, steps, passes, cycles};
+          best = MatmulPlan{{m, n, k}, steps, width, depth, passes, cycles, latency};
       }
   return *best;
 }
 
 void multiply(Builder &b, ArrayRef<Product> products, const View &sum, Val fresh,
               PassFiller filler) {
-  while (!products.empty()) {
+  // Unrolled code pushes weights only when they change, so products that share them go together.
+  SmallVector<Product> ordered;
+  for (const Product &product : products) {
+    auto last = llvm::find_if(llvm::reverse(ordered), [&](const Product &other) {
+      return b.unrolls && other.rhs.address == product.rhs.address;
+    });
+    ordered.insert(last == ordered.rend() ? ordered.end() : last.base(), product);
+  }
+  for (ArrayRef<Product> rest = ordered; !rest.empty();) {
     ArrayRef<Product> alike =
-        products.take_while([&](const Product &other) { return areAlike(products[0], other); });
+        rest.take_while([&](const Product &other) { return areAlike(rest[0], other); });
     MatmulLoop(b, alike, sum, std::exchange(fresh, 0), std::exchange(filler, nullptr)).emit();
-    products = products.drop_front(alike.size());
+    rest = rest.drop_front(alike.size());
   }
 }
 

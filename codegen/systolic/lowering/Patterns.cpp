@@ -1,12 +1,11 @@
 #include "codegen/systolic/lowering/Patterns.h"
 
-#include "codegen/systolic/lowering/Matmul.h"
+#include "codegen/systolic/lowering/Tactics.h"
+#include "codegen/systolic/lowering/View.h"
 
 namespace weft::systolic {
 
 Operation *soleUser(Value value) { return value.hasOneUse() ? *value.user_begin() : nullptr; }
-
-bool mayRepeat(scf::ForOp loop) { return getConstantIntValue(loop.getUpperBound()) != 1; }
 
 bool isIndependent(Operation *access) {
   return TypeSwitch<Operation *, bool>(access).Case<tile::LoadOp, tile::StoreOp>([&](auto op) {
@@ -16,11 +15,9 @@ bool isIndependent(Operation *access) {
   });
 }
 
-bool runsAhead(Operation *access) { return isa<tile::LoadOp>(access) && isIndependent(access); }
-
 scf::ForOp mainLoopOf(tile::KernelOp kernel) {
   for (scf::ForOp loop : kernel.getOps<scf::ForOp>())
-    if (mayRepeat(loop) && !loop.getOps<tile::ContractOp>().empty())
+    if (getConstantIntValue(loop.getUpperBound()) != 1 && !loop.getOps<tile::ContractOp>().empty())
       return loop;
   return nullptr;
 }
@@ -58,6 +55,28 @@ scf::ForOp loopToOverlap(const SystolicChip &chip, tile::KernelOp kernel) {
                  isWorthOverlapping(chip, ops, {block[Rows], block[Cols], block[Depth]}, *trips)
              ? loop
              : nullptr;
+}
+
+bool isWorthUnrolling(const SystolicChip &chip, tile::KernelOp kernel) {
+  auto registersOf = [&](Value tile) {
+    auto [rows, cols] = shapeOf(tile);
+    return ceilDiv(rows, chip.sublanes) * ceilDiv(cols, chip.lanes);
+  };
+  int64_t work = 0;
+  bool contracts = false, reduces = false;
+  kernel.walk([&](Operation *op) {
+    contracts |= isa<tile::ContractOp>(op);
+    reduces |= isa<tile::ReduceOp>(op);
+    if (auto contract = dyn_cast<tile::ContractOp>(op))
+      work += contractionWork * registersOf(contract.getLhs()) *
+              ceilDiv(shapeOf(contract.getRhs())[Cols], chip.lanes);
+    else if (isa<tile::StoreOp, tile::ReduceOp>(op))
+      work += registersOf(op->getOperand(0));
+    else if (op->getNumResults() == 1 && isa<VectorType>(op->getResult(0).getType()) &&
+             !isa<arith::ConstantOp, vector::BroadcastOp, scf::ForOp>(op))
+      work += registersOf(op->getResult(0));
+  });
+  return work <= mostUnrolledWork(contracts, reduces);
 }
 
 Value carriedTileReplacedBy(Value initial) {

@@ -9,13 +9,9 @@ namespace weft::systolic {
 /// Null unless there is exactly one use.
 Operation *soleUser(Value value);
 
-bool mayRepeat(scf::ForOp loop);
-
 /// Whether an access may happen early or late: its address depends on no data, so no two of its
 /// stores collide, and the kernel does not both read and write its buffer.
 bool isIndependent(Operation *access);
-
-bool runsAhead(Operation *access);
 
 /// The loop in which a contraction kernel spends its time, if that has several steps.
 scf::ForOp mainLoopOf(tile::KernelOp kernel);
@@ -28,6 +24,8 @@ llvm::iterator_range<Block::iterator> epilogueOf(scf::ForOp loop);
 /// The loop of a contraction whose epilogue can run beside the next block's multiplies: it is one
 /// sweep between regular accesses, and long enough to matter.
 scf::ForOp loopToOverlap(const SystolicChip &chip, tile::KernelOp kernel);
+
+bool isWorthUnrolling(const SystolicChip &chip, tile::KernelOp kernel);
 
 /// The carried tile that is dead once a contraction starts from `initial`: that itself, or what it
 /// rescales.

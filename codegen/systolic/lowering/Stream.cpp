@@ -21,13 +21,23 @@ Stream::Stream(Builder &b, Operation *access, int64_t copies, std::optional<int6
     elementBytes = std::min<int64_t>(ceilDiv(op.getBuffer().getType().getElementTypeBitWidth(), 8),
                                      sizeof(int32_t));
     strides = {op.getStrides()[Rows] * elementBytes, op.getStrides()[Cols] * elementBytes};
+    for (auto [count, stride] : llvm::zip(op.getRowCounts(), op.getRowStrides()))
+      innerLoops.push_back({count, stride * elementBytes});
   });
+
+  if (!innerLoops.empty()) {
+    // Longer DMAs are fewer, but only the innermost loop's rows can adjoin.
+    coveredLoop = innerLoops.size() - 1;
+    if (innerLoops.back().stride > shape[Cols] * elementBytes)
+      coveredLoop = std::ranges::max_element(innerLoops, {}, &RowLoop::count) - innerLoops.begin();
+    outerStride = std::exchange(strides[Rows], innerLoops[coveredLoop].stride);
+  }
 
   if (getConstantIntValue(valid[Cols]) == 1)
     strides[Cols] = elementBytes;
   // Long runs of memory go along the lanes, and a transpose works on whole squares.
   bool transposed = shape[Rows] > 1 && shape[Cols] > 1 && strides[Rows] == elementBytes &&
-                    strides[Cols] != elementBytes &&
+                    strides[Cols] != elementBytes && coveredLoop + 1 >= innerLoops.size() &&
                     (!offsets || shapeOf(offsets) == Pair<int64_t>{1, 1});
   if (transposed) {
     shape = {shape[Cols], ceilDiv(shape[Rows], b.chip.lanes) * b.chip.lanes};
@@ -41,24 +51,27 @@ Stream::Stream(Builder &b, Operation *access, int64_t copies, std::optional<int6
     phase = b.scalarVariable(0);
 }
 
-Stream::Window Stream::windowAt(Position position) {
+Stream::Window Stream::windowAt(Position position, Val copy) {
   auto extent = [&](Axis axis) {
     return buffer.shape[axis] == 1 ? 1 : indexAt(b, valid[axis], position);
   };
-  return {indexAt(b, base, position), {extent(Rows), extent(Cols)}};
+  return {b.mul(indexAt(b, base, position), buffer.elementBytes),
+          viewOf(copy),
+          {extent(Rows), extent(Cols)},
+          flagOf(copy)};
 }
 
 bool Stream::coversTensor() {
-  Window window = windowAt({0, 0});
+  Window window = windowAt({0, 0}, 0);
   int64_t elements = llvm::product_of(cast<tile::BufferType>(tensor.getType()).getShape());
-  return !offsets && tensor.hasOneUse() && window.base.is(0) &&
+  return !offsets && innerLoops.empty() && tensor.hasOneUse() && window.hbm.is(0) &&
          b.less(b.mul(window.valid[Rows], window.valid[Cols]), elements).is(0) &&
          (window.valid[Cols].is(1) || strides[Cols] == buffer.elementBytes);
 }
 
 void Stream::await(Val copy) {
   if (firstFlag)
-    b.op(DmaWait, {flagOf(copy)});
+    b.op(DmaWait, {flagOf(copy)}, buffer.area);
 }
 
 View Stream::viewOf(Val copy) {
@@ -77,14 +90,56 @@ void Stream::startPiece(Val hbm, const View &vmem, Pair<Val> size, Pair<bool> sp
     hbmPitch = strides[Cols];
   }
   if (isStore)
-    b.op(DmaOut, {hbm, vmem.address, rows, bytes, hbmPitch, vmemPitch, flag});
+    b.op(DmaOut, {hbm, vmem.address, rows, bytes, hbmPitch, vmemPitch, flag}, buffer.area);
   else
-    b.op(DmaIn, {vmem.address, hbm, rows, bytes, vmemPitch, hbmPitch, flag});
+    b.op(DmaIn, {vmem.address, hbm, rows, bytes, vmemPitch, hbmPitch, flag}, buffer.area);
 }
 
-void Stream::start(const Window &window, Val copy, const std::optional<View> &offsets) {
-  if (!firstFlag)
+int64_t Stream::rowsFrom(size_t level) const {
+  int64_t rows = 1;
+  for (RowLoop loop : ArrayRef(innerLoops).drop_front(level))
+    rows *= loop.count;
+  return rows;
+}
+
+Stream::Window Stream::advance(Window window, Val steps, int64_t stride, size_t level) {
+  Pair<Val> origin = {};
+  origin[rowAxis()] = b.mul(steps, rowsFrom(level));
+  window.hbm = b.add(window.hbm, b.mul(steps, stride));
+  window.vmem = viewAt(b, window.vmem, origin);
+  return window;
+}
+
+void Stream::start(Window window, Val enabled, const std::optional<View> &offsets) {
+  if (!firstFlag || enabled.is(0))
     return;
+  window.hbm = b.add(b.argument(tensor.getArgNumber()), window.hbm);
+  if (innerLoops.empty())
+    return startMatrix(window, enabled, offsets);
+  b.loop(0, b.mul(b.divSmall(window.valid[rowAxis()], rowsFrom(0)), enabled), 1,
+         [&](Val step) { startNested(advance(window, step, outerStride, 0), 0); });
+}
+
+void Stream::startNested(Window window, size_t level) {
+  if (level == innerLoops.size()) {
+    window.valid[rowAxis()] = innerLoops[coveredLoop].count;
+    window.vmem.pitch *= rowsFrom(coveredLoop + 1);
+    return startMatrix(window, 1, std::nullopt);
+  }
+  if (level == coveredLoop)
+    return startNested(window, level + 1);
+  // A branch would take as long as starting the DMA does.
+  constexpr int64_t mostUnrolled = 8;
+  auto [count, stride] = innerLoops[level];
+  int64_t unrolled = largestDivisor(count, innerLoops.size() == 2 ? mostUnrolled : 1);
+  b.loop(0, count, unrolled, [&](Val first) {
+    Window part = advance(window, first, stride, level + 1);
+    for (int64_t step = 0; step < unrolled; ++step)
+      startNested(advance(part, step, stride, level + 1), level + 1);
+  });
+}
+
+void Stream::startMatrix(const Window &window, Val enabled, const std::optional<View> &offsets) {
   // The scalar unit walks the axes that one DMA cannot cover.
   Pair<bool> walks, spans;
   for (Axis axis : {Rows, Cols})
@@ -96,14 +151,17 @@ void Stream::start(const Window &window, Val copy, const std::optional<View> &of
   // Reading an offset is slow, so several reads are under way together.
   Axis inner = walks[Cols] ? Cols : Rows;
   int64_t group = offsets && walks[inner] ? b.chip.sublanes : 1;
-  Val first = b.add(b.argument(tensor.getArgNumber()), b.mul(window.base, buffer.elementBytes));
+  // No branch passes over a transfer that is not enabled: it has no rows.
+  Pair<Val> valid = {b.mul(window.valid[Rows], enabled), window.valid[Cols]};
+  // Beyond the grid that may be negative.
+  if (valid[Cols].isRegister)
+    valid[Cols] = b.mul(valid[Cols], enabled);
   auto walk = [&](Axis axis, function_ref<void(Val)> body) {
-    b.loop(0, walks[axis] ? window.valid[axis] : 1, axis == inner ? group : 1, body);
+    b.loop(0, walks[axis] ? valid[axis] : 1, axis == inner ? group : 1, body);
   };
   walk(Rows, [&](Val row) {
     walk(Cols, [&](Val col) {
       Pair<Val> origin = {row, col};
-      row = b.add(row, window.firstRow);
       SmallVector<Val> shifts(group);
       if (offsets)
         for (auto [i, shift] : llvm::enumerate(shifts))
@@ -111,32 +169,30 @@ void Stream::start(const Window &window, Val copy, const std::optional<View> &of
                        {viewAt(b, *offsets, origin).address,
                         i * (inner == Rows ? offsets->pitch : offsets->elementBytes)},
                        offsets->area);
-      View corner = viewAt(b, viewOf(copy), {row, col});
-      Val hbm = b.add(b.add(first, b.mul(row, strides[Rows])), b.mul(col, strides[Cols]));
+      View corner = viewAt(b, window.vmem, origin);
+      Val hbm = b.add(b.add(window.hbm, b.mul(row, strides[Rows])), b.mul(col, strides[Cols]));
       for (int64_t i = 0; i < group; ++i) {
         Pair<Val> step = {}, size;
         step[inner] = i;
         for (Axis axis : {Rows, Cols})
-          size[axis] = spans[axis] ? window.valid[axis] : 1;
+          size[axis] = spans[axis] ? valid[axis] : axis == Rows && !walks[Rows] ? enabled : 1;
         if (i > 0)
-          size[Rows] = b.mul(size[Rows], b.less(i, b.sub(window.valid[inner], origin[inner])));
+          size[Rows] = b.mul(size[Rows], b.less(i, b.sub(valid[inner], origin[inner])));
         startPiece(b.add(b.add(hbm, i * strides[inner]), b.mul(shifts[i], buffer.elementBytes)),
-                   viewAt(b, corner, step), size, spans, flagOf(copy));
+                   viewAt(b, corner, step), size, spans, window.flag);
       }
     });
   });
 }
 
-void Stream::prefetch(Val block) {
-  b.loop(0, std::max<int64_t>(copies - 1, 1), 1,
-         [&](Val step) { start(windowAt({block, step}), step, std::nullopt); });
+void Stream::prefetch(Position position, Val copy, Val exists) {
+  start(windowAt(position, copy), exists);
 }
 
 View Stream::rotate(Position ahead, Val exists) {
   Val copy = currentCopy();
-  b.when(exists,
-         [&] { start(windowAt(ahead), b.rem(b.add(copy, copies - 1), copies), std::nullopt); });
-  b.assign(*phase, b.rem(b.add(copy, 1), copies));
+  start(windowAt(ahead, b.rem(b.add(copy, copies - 1), copies)), exists);
+  flip();
   await(copy);
   return viewOf(copy);
 }
@@ -144,23 +200,21 @@ View Stream::rotate(Position ahead, Val exists) {
 View Stream::receive(Position current, Position next, ValueRange indices) {
   Val copy = currentCopy();
   if (phase) {
-    Window now = windowAt(current), then = windowAt(next);
-    Val same = b.equal(now.base, then.base);
+    Window now = windowAt(current, copy), then = windowAt(next, b.sub(1, copy));
+    Val same = b.equal(now.hbm, then.hbm);
     for (Axis axis : {Rows, Cols})
       same = b.both(same, b.equal(now.valid[axis], then.valid[axis]));
     for (Value index : indices)
       same = b.both(same, b.equal(indexAt(b, index, current), indexAt(b, index, next)));
-    b.when(b.sub(1, same), [&] {
-      start(then, b.sub(1, copy), std::nullopt);
-      b.assign(*phase, b.sub(1, copy));
-    });
+    start(then, b.sub(1, same));
+    b.assign(*phase, b.select(same, copy, b.sub(1, copy)));
   }
   await(copy);
   return viewOf(copy);
 }
 
 View Stream::fetch(Position position, const std::optional<View> &offsets) {
-  start(windowAt(position), 0, offsets);
+  start(windowAt(position, 0), 1, offsets);
   await(0);
   return buffer;
 }
@@ -172,21 +226,26 @@ View Stream::acquire() {
 }
 
 void Stream::send(Position position, const std::optional<View> &offsets) {
-  start(windowAt(position), currentCopy(), offsets);
+  start(windowAt(position, currentCopy()), 1, offsets);
   flip();
 }
 
 void Stream::flip() {
   if (phase)
-    b.assign(*phase, b.sub(1, currentCopy()));
+    b.assign(*phase, b.rem(b.add(currentCopy(), 1), copies));
 }
 
-void Stream::startPart(Position position, Val part, Val parts) {
-  Window window = windowAt(position);
-  Val rows = b.div(b.add(parts, buffer.shape[Rows] - 1), parts);
-  window.firstRow = b.mul(part, rows);
-  window.valid[Rows] = b.min(b.sub(window.valid[Rows], window.firstRow), rows);
-  b.when(b.less(0, window.valid[Rows]), [&] { start(window, currentCopy(), std::nullopt); });
+void Stream::startPart(Position position, Val part, Val parts, Val exists) {
+  Window window = windowAt(position, currentCopy());
+  // A part of nested rows is whole steps of their outermost loop.
+  bool isNested = !innerLoops.empty() && !buffer.transposed;
+  int64_t unit = isNested ? rowsFrom(0) : 1;
+  Val units = b.div(b.add(parts, buffer.shape[Rows] / unit - 1), parts);
+  Val skipped = b.mul(part, units), firstRow = b.mul(skipped, unit);
+  window.hbm = b.add(window.hbm, b.mul(skipped, isNested ? outerStride : strides[Rows]));
+  window.vmem = viewAt(b, window.vmem, {firstRow, 0});
+  window.valid[Rows] = b.min(b.sub(window.valid[Rows], firstRow), b.mul(units, unit));
+  start(window, b.both(exists, b.less(0, window.valid[Rows])));
 }
 
 void Stream::drain() {

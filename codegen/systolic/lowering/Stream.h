@@ -15,8 +15,8 @@ public:
   /// Whether the first transfer is a plain copy of a whole tensor, which no other access names.
   bool coversTensor();
 
-  /// Starts the loads of the first block: one for each copy but the last, in consecutive steps.
-  void prefetch(Val block);
+  /// Starts one of the loads that precede the first block, if it `exists`.
+  void prefetch(Position position, Val copy, Val exists);
   /// Starts the load for `next` if that reads other elements, and awaits the one for `current`.
   /// A caller that edits the buffer names the `indices` on which its edits depend.
   View receive(Position current, Position next, ValueRange indices);
@@ -30,9 +30,9 @@ public:
   View acquire();
   /// Starts to store the acquired buffer.
   void send(Position position, const std::optional<View> &offsets);
-  /// Starts one of `parts` runs of rows of a regular transfer.
-  void startPart(Position position, Val part, Val parts);
-  /// Turns to the other buffer, if there are two.
+  /// Starts one of `parts` runs of rows of a regular transfer, if that `exists`.
+  void startPart(Position position, Val part, Val parts, Val exists);
+  /// Turns to the next copy of the buffer.
   void flip();
   /// Awaits every transfer.
   void drain();
@@ -46,17 +46,30 @@ public:
 private:
   /// The elements of one transfer, along the axes of the buffer in VMEM.
   struct Window {
-    Val base;
+    Val hbm;
+    View vmem;
     Pair<Val> valid;
-    Val firstRow = 0;
+    Val flag;
+  };
+  /// One of the nested loops that the tile's rows run over.
+  struct RowLoop {
+    int64_t count, stride;
   };
 
-  Window windowAt(Position position);
+  Window windowAt(Position position, Val copy);
   Val currentCopy() { return phase ? b.read(*phase) : 0; }
   View viewOf(Val copy);
   Val flagOf(Val copy) { return b.add(firstFlag.value_or(0), copy); }
   void await(Val copy);
-  void start(const Window &window, Val copy, const std::optional<View> &offsets);
+  /// The axis of the buffer along which the tile's rows lie.
+  int rowAxis() const { return buffer.transposed; }
+  /// How many rows one step of the loop outside `innerLoops[level]` covers.
+  int64_t rowsFrom(size_t level) const;
+  Window advance(Window window, Val steps, int64_t stride, size_t level);
+
+  void start(Window window, Val enabled, const std::optional<View> &offsets = std::nullopt);
+  void startNested(Window window, size_t level);
+  void startMatrix(const Window &window, Val enabled, const std::optional<View> &offsets);
   void startPiece(Val hbm, const View &vmem, Pair<Val> size, Pair<bool> spans, Val flag);
 
   Builder &b;
@@ -67,6 +80,10 @@ private:
   Pair<Value> valid;
   /// In bytes.
   Pair<int64_t> strides;
+  /// Of nested rows. One DMA covers the loop `coveredLoop`, whose stride is in `strides`.
+  SmallVector<RowLoop> innerLoops;
+  size_t coveredLoop = 0;
+  int64_t outerStride = 0;
   View buffer;
   /// Which copy of the buffer the kernel works on.
   std::optional<Variable> phase;

@@ -13,6 +13,8 @@ using enum Opcode;
 
 /// More registers at a time would lengthen the code and hide no more latency.
 constexpr int64_t maxGroup = 8;
+/// In straight code `systolic-interleave` finds the parallel work, and short strands suit it best.
+constexpr int64_t strandGroup = 2;
 /// About the most instructions that unrolling puts in one loop.
 constexpr int64_t maxUnrolled = 512;
 
@@ -42,7 +44,7 @@ public:
     int64_t rows = ceilDiv(ceilDiv(shape[Rows], unit[Rows]), parts) * unit[Rows];
     origin[Rows] = b.min(b.mul(part, rows), shape[Rows] - rows);
     shape[Rows] = rows;
-    chooseGroup(b.chip.vectorRegisters / 2 / (peakPressure() + 1));
+    chooseGroup(strandGroup);
     SmallVector<Pair<int64_t>> firstPlaces = places;
     for (int64_t row = 0; row < rows; row += group[Rows] * unit[Rows])
       for (int64_t col = 0; col < shape[Cols]; col += group[Cols] * unit[Cols]) {
@@ -53,34 +55,37 @@ public:
   }
 
   void emit() {
-    chooseGroup(groupLimit());
-    bool innerLoops = shape[inner] > group[inner] * unit[inner];
-    walk(outer, !innerLoops, [&](Val outerStart) {
+    chooseGroup(b.unrolls ? strandGroup : groupLimit());
+    bool repeats = shape[inner] > group[inner] * unit[inner], innerLoops = repeats && !b.unrolls;
+    walk(outer, !repeats, [&](Val outerStart) {
       origin[outer] = outerStart;
-      SmallVector<Variable> totals;
-      if (innerLoops) {
+      if (repeats && (innerLoops || !reductions.empty()))
         loadInvariants();
-        forEachPartial([&](Sink sink, int64_t) {
-          totals.push_back(b.vectorVariable(identityOf(sink.reduction)));
-        });
-      }
-      walk(inner, innerLoops, [&](Val innerStart) {
+      // Each partial result so far: in a variable across a loop, and otherwise in a value.
+      SmallVector<Variable> variables;
+      SmallVector<std::optional<Val>> totals;
+      forEachPartial([&](Sink sink, int64_t, size_t) {
+        totals.emplace_back();
+        if (innerLoops)
+          variables.push_back(b.vectorVariable(identityOf(sink.reduction)));
+      });
+      walk(inner, repeats, [&](Val innerStart) {
         origin[inner] = innerStart;
         evaluateGroup();
-        Variable *total = totals.begin();
-        forEachPartial([&](Sink sink, int64_t line) {
+        forEachPartial([&](Sink sink, int64_t line, size_t number) {
           Val partial = combineLine(sink, line);
+          std::optional<Val> &total = totals[number];
           if (innerLoops)
-            b.update(*total++, combiner(sink), partial);
+            b.update(variables[number], combiner(sink), partial);
           else
-            storePartial(sink, line, partial);
+            total = total ? b.op(combiner(sink), {*total, partial}) : partial;
         });
       });
       origin[inner] = 0;
-      Variable *total = totals.begin();
-      if (innerLoops)
-        forEachPartial(
-            [&](Sink sink, int64_t line) { storePartial(sink, line, b.read(*total++)); });
+      forEachPartial([&](Sink sink, int64_t line, size_t number) {
+        storePartial(sink, line, innerLoops ? b.read(variables[number]) : *totals[number]);
+      });
+      invariants.clear();
     });
     if (inner == Cols && shape[Cols] > 1)
       for (Sink sink : reductions)
@@ -93,7 +98,7 @@ private:
   void walk(int axis, bool unrolls, function_ref<void(Val)> body) {
     int64_t step = group[axis] * unit[axis], size = (cone.size() + sinks.size()) * places.size();
     int64_t rounds = unrolls ? largestDivisor(ceilDiv(shape[axis], step), maxUnrolled / size) : 1;
-    b.loop(0, shape[axis], rounds * step, [&](Val start) {
+    b.repeat(0, shape[axis], rounds * step, [&](Val start) {
       for (int64_t round = 0; round < rounds; ++round)
         body(b.add(start, round * step));
     });
@@ -126,12 +131,18 @@ private:
 
   void chooseGroup(int64_t limit) {
     limit = std::clamp<int64_t>(limit, 1, maxGroup);
+    bool packs = llvm::any_of(sinks, [](const Sink &sink) {
+      return !sink.reduction && sink.tile.getDefiningOp<arith::TruncFOp>();
+    });
+    auto worth = [&](Pair<int64_t> candidate) {
+      return llvm::product_of(candidate) * (packs && candidate[Rows] % 2 == 0 ? 3 : 2);
+    };
     for (int64_t most = limit; most > 0; --most) {
       Pair<int64_t> candidate;
       candidate[inner] = largestDivisor(ceilDiv(shape[inner], unit[inner]), most);
       candidate[outer] =
           largestDivisor(ceilDiv(shape[outer], unit[outer]), limit / candidate[inner]);
-      if (llvm::product_of(candidate) > llvm::product_of(group))
+      if (worth(candidate) > worth(group))
         group = candidate;
     }
     for (int64_t row = 0; row < group[Rows]; ++row)
@@ -244,8 +255,22 @@ private:
     }
     for (const Sink &sink : sinks)
       if (!sink.reduction)
-        for (auto [value, at] : llvm::zip(values[sink.tile], places))
-          storeRegister(b, value, partOf(sink.view), at);
+        store(sink);
+  }
+
+  /// One instruction rounds two registers to bf16, and one more stores them.
+  void store(const Sink &sink) {
+    View part = partOf(sink.view);
+    auto rounding = sink.tile.getDefiningOp<arith::TruncFOp>();
+    if (!rounding || residents.contains(sink.tile) || group[Rows] % 2 != 0) {
+      for (auto [value, at] : llvm::zip(values[sink.tile], places))
+        storeRegister(b, value, part, at);
+      return;
+    }
+    const Registers &wide = values[rounding.getIn()];
+    for (auto [place, at] : llvm::enumerate(places))
+      if (at[Rows] / unit[Rows] % 2 == 0)
+        storePacked(b, b.op(FPack, {wide[place], wide[place + group[Cols]]}), part, at);
   }
 
   static Opcode combiner(Sink sink) { return *combinerOf(sink.reduction.getKind()); }
@@ -257,10 +282,11 @@ private:
   }
 
   /// A reduction has a partial result for each line of the group's registers along the inner axis.
-  void forEachPartial(function_ref<void(Sink, int64_t line)> visit) {
+  void forEachPartial(function_ref<void(Sink, int64_t line, size_t number)> visit) {
+    size_t number = 0;
     for (const Sink &sink : reductions)
       for (int64_t line = 0; line < group[outer]; ++line)
-        visit(sink, line * unit[outer]);
+        visit(sink, line * unit[outer], number++);
   }
 
   Val combineLine(Sink sink, int64_t line) {

@@ -27,6 +27,8 @@ View allocateView(Builder &b, Pair<int64_t> shape, int64_t elementBytes, int64_t
 View viewAt(Builder &b, View view, Pair<Val> origin) {
   view.address = b.add(b.add(view.address, b.mul(origin[Rows], view.pitch)),
                        b.mul(origin[Cols], offsetOf(view, {0, 1})));
+  if (view.validCols)
+    view.validCols = b.sub(*view.validCols, origin[Cols]);
   return view;
 }
 
@@ -41,10 +43,14 @@ void storeRegister(Builder &b, Val value, const View &view, Pair<int64_t> at) {
 }
 
 Val loadPacked(Builder &b, const View &view, Pair<int64_t> at) {
-  if (view.elementBytes == 2)
-    return b.op(VLoadPacked, {view.address, offsetOf(view, at), view.pitch}, view.area);
-  return b.op(FPack, {loadRegister(b, view, at),
-                      loadRegister(b, view, {at[Rows] + b.chip.sublanes, at[Cols]})});
+  Val packed = view.elementBytes == 2
+                   ? b.op(VLoadPacked, {view.address, offsetOf(view, at), view.pitch}, view.area)
+                   : b.op(FPack, {loadRegister(b, view, at),
+                                  loadRegister(b, view, {at[Rows] + b.chip.sublanes, at[Cols]})});
+  Val valid = view.validCols ? b.sub(*view.validCols, at[Cols]) : b.chip.lanes;
+  if (b.less(valid, b.chip.lanes).is(0))
+    return packed;
+  return b.op(VSelect, {b.op(VLt, {indicesAlong(b, Cols), b.splat(valid)}), packed, 0});
 }
 
 void storePacked(Builder &b, Val value, const View &view, Pair<int64_t> at) {
@@ -56,7 +62,7 @@ Val indicesAlong(Builder &b, int axis) { return b.op(axis == Rows ? VSublaneIota
 void fillPadding(Builder &b, const View &view, Pair<Val> valid, Val bits) {
   Pair<int64_t> unit = registerShape(b.chip);
   for (int axis : {Rows, Cols}) {
-    if (view.shape[axis] == 1)
+    if (view.shape[axis] == 1 || b.less(valid[axis], view.shape[axis]).is(0))
       continue;
     int across = 1 - axis;
     int64_t group =

@@ -25,6 +25,8 @@ struct View {
   int64_t elementBytes, pitch, area;
   /// It holds the transpose of the tile that it stands for.
   bool transposed = false;
+  /// Of an operand of the MXUs: `loadPacked` gives zeros for the columns from here on.
+  std::optional<Val> validCols;
 };
 
 /// The rows and columns that one register holds.

@@ -24,13 +24,15 @@ OperandKind unitKind(const vliw::OpInfo &info) {
 } // namespace
 
 bool DependenceAnalysis::Footprint::mayOverlap(const Footprint &other) const {
-  if (area != other.area && area != 0 && other.area != 0)
-    return false;
   bool sameBase = base == other.base && baseWriter == other.baseWriter;
   if (!sameBase || pitch != other.pitch || pitch.isRegister)
     return true;
+  int64_t gap = other.offset - offset;
+  if (pitch.value > 0 &&
+      (gap >= rows * pitch.value + rowBytes || -gap >= other.rows * pitch.value + other.rowBytes))
+    return false;
   for (int64_t row = 1 - other.rows; row < rows; ++row) {
-    int64_t distance = other.offset - offset - row * pitch.value;
+    int64_t distance = gap - row * pitch.value;
     if (distance < rowBytes && -distance < other.rowBytes)
       return true;
   }
@@ -54,28 +56,48 @@ void DependenceAnalysis::write(State &state, int64_t latency, int64_t spacing) {
   state = {current, latency};
 }
 
+void DependenceAnalysis::forEachOverlapping(int64_t area, function_ref<void(Area &)> visit) {
+  if (area == 0)
+    return (void)llvm::for_each(llvm::make_second_range(areas), visit);
+  visit(areas[0]);
+  visit(areas[area]);
+}
+
+/// A DMA, or a wait for one, keeps its place among all accesses to its area.
+void DependenceAnalysis::orderTransfer(InstructionOp op) {
+  Area &own = areas[op.getArea()];
+  forEachOverlapping(op.getArea(), [&](Area &area) {
+    for (const Footprint &access : llvm::concat<Footprint>(area.loads, area.stores))
+      after(access.position, 0);
+  });
+  own.transfer = current;
+}
+
 /// Loads and stores pass each other where they cannot overlap.
 void DependenceAnalysis::orderMemory(InstructionOp op) {
   const auto &[opcode, operands] = op.getInstruction();
   bool isPacked = opcode == Opcode::VLoadPacked || opcode == Opcode::VStorePacked;
-  Footprint footprint{.position = current,
-                      .area = op.getArea(),
-                      .base = operands[1],
-                      .baseWriter =
-                          operands[1].isRegister ? registers[0][operands[1].value].writer : outside,
-                      .offset = operands[2].value,
-                      .pitch = operands[3],
-                      .rows = chip.sublanes * (isPacked ? 2 : 1),
-                      .rowBytes = chip.lanes * elementBytes(opcode)};
+  Footprint footprint{
+      .position = current,
+      .base = operands[1].isRegister ? operands[1] : vliw::imm(0),
+      .baseWriter = operands[1].isRegister ? registers[0][operands[1].value].writer : outside,
+      .offset = operands[2].value + (operands[1].isRegister ? 0 : operands[1].value),
+      .pitch = operands[3],
+      .rows = chip.sublanes * (isPacked ? 2 : 1),
+      .rowBytes = chip.lanes * elementBytes(opcode)};
   bool isStore = vliw::infoOf(opcode).slot == Slot::Store;
-  for (const Footprint &store : stores)
-    if (store.mayOverlap(footprint))
-      after(store.position, isStore ? 0 : chip.timing(TimingClass::Store).latency);
-  if (isStore)
-    for (const Footprint &load : loads)
-      if (load.mayOverlap(footprint))
-        after(load.position, 0);
-  (isStore ? stores : loads).push_back(footprint);
+  Area &own = areas[op.getArea()];
+  forEachOverlapping(op.getArea(), [&](Area &area) {
+    after(area.transfer, 0);
+    for (const Footprint &store : area.stores)
+      if (store.mayOverlap(footprint))
+        after(store.position, isStore ? 0 : chip.timing(TimingClass::Store).latency);
+    if (isStore)
+      for (const Footprint &load : area.loads)
+        if (load.mayOverlap(footprint))
+          after(load.position, 0);
+  });
+  (isStore ? own.stores : own.loads).push_back(footprint);
 }
 
 /// A pop waits for the result that it takes, and a send for the pop that makes room for it.
@@ -89,12 +111,12 @@ void DependenceAnalysis::orderQueue(Queue &queue, const vliw::OpInfo &info, vliw
     queue.pops.push_back(current);
     return;
   }
-  int64_t count = info.effects.results;
-  queue.transposedTiles += info.effects.transposedTiles;
-  if (info.effects.transposedTiles > 0 && queue.transposedTiles * chip.sublanes >= chip.lanes)
-    count = std::exchange(queue.transposedTiles, 0) / info.effects.transposedTiles;
+  int64_t parts = vliw::sendsPerGroup(chip, info.opcode), count = 0;
+  if (info.effects.writes & vliw::QueueTail && ++queue.partSends >= parts)
+    count = std::exchange(queue.partSends, 0) * std::max<int64_t>(info.effects.results, 1);
+  int64_t spacing = info.effects.results > 0 ? cost.interval / info.effects.results : 0;
   for (int64_t i = 0; i < count; ++i)
-    queue.results.push_back({current, cost.latency + i * cost.interval / count});
+    queue.results.push_back({current, cost.latency + i * spacing});
   int64_t popsThatCanWait = std::max<int64_t>(depth - std::ssize(queue.results), 0);
   if (count > 0 && popsThatCanWait < std::ssize(queue.pops))
     after(queue.pops[queue.pops.size() - 1 - popsThatCanWait], 1);
@@ -105,8 +127,7 @@ DependenceGraph DependenceAnalysis::analyse(ArrayRef<InstructionOp> ops) {
   for (auto &file : registers)
     file.clear();
   resources.clear();
-  loads.clear();
-  stores.clear();
+  areas.clear();
   for (auto &[unit, queue] : queues) {
     queue.pops.clear();
     for (Result &result : queue.results)
@@ -121,11 +142,12 @@ DependenceGraph DependenceAnalysis::analyse(ArrayRef<InstructionOp> ops) {
     OperandKind unit = unitKind(info);
     vliw::Effects effects = info.effects;
 
-    if (info.slot == Slot::Load || info.slot == Slot::Store) {
+    if (info.slot == Slot::Load || info.slot == Slot::Store)
       orderMemory(op);
-      // As a reader of VMEM, it still keeps its place among DMAs and their waits.
-      effects = {.reads = vliw::Vmem};
-    }
+    else if (effects.writes & vliw::Vmem)
+      orderTransfer(op);
+    effects.reads &= ~vliw::Vmem;
+    effects.writes &= ~vliw::Vmem;
     forEachRegister(instruction, [&](int64_t number, OperandKind kind) {
       State &state = registers[isVector(kind)][number];
       isWritten(kind) ? write(state, std::max<int64_t>(cost.latency, 1), 1) : read(state);

@@ -34,7 +34,7 @@ private:
   };
   /// The VMEM that a load or store touches.
   struct Footprint {
-    int64_t position, area;
+    int64_t position;
     vliw::Operand base;
     /// The instruction that last wrote the base register.
     int64_t baseWriter, offset;
@@ -43,19 +43,27 @@ private:
 
     bool mayOverlap(const Footprint &other) const;
   };
+  /// The accesses to an area of VMEM, and its last DMA or wait.
+  struct Area {
+    SmallVector<Footprint> loads, stores;
+    int64_t transfer = -1;
+  };
   struct Result {
     int64_t sender, latency;
   };
   struct Queue {
     std::deque<Result> results;
     SmallVector<int64_t> pops;
-    int64_t transposedTiles = 0;
+    /// Of an unfinished transpose or wide multiply.
+    int64_t partSends = 0;
   };
 
   void after(int64_t earlier, int64_t cycles);
   void read(State &state);
   void write(State &state, int64_t latency, int64_t spacing);
+  void forEachOverlapping(int64_t area, function_ref<void(Area &)> visit);
   void orderMemory(InstructionOp op);
+  void orderTransfer(InstructionOp op);
   void orderQueue(Queue &queue, const vliw::OpInfo &info, vliw::IssueCost cost, int64_t depth);
 
   const SystolicChip &chip;
@@ -66,7 +74,7 @@ private:
   int64_t current = 0;
   DenseMap<int64_t, State> registers[2];
   std::map<std::tuple<int, OperandKind, int64_t>, State> resources;
-  SmallVector<Footprint> loads, stores;
+  std::map<int64_t, Area> areas;
 };
 
 } // namespace weft::systolic

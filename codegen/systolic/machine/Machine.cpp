@@ -58,6 +58,29 @@ FailureOr<SystolicChip> systolicChipOf(Operation *op) {
   return *chip->systolic();
 }
 
+void eraseUnread(RoutineOp routine) {
+  DenseMap<int64_t, int64_t> reads[2];
+  SmallVector<InstructionOp> ops;
+  auto countReads = [&](InstructionOp op, int64_t change) {
+    forEachRegister(op.getInstruction(), [&](int64_t number, OperandKind kind) {
+      if (!isWritten(kind))
+        reads[isVector(kind)][number] += change;
+    });
+  };
+  routine.walk([&](InstructionOp op) {
+    ops.push_back(op);
+    countReads(op, 1);
+  });
+  for (InstructionOp op : llvm::reverse(ops)) {
+    const vliw::OpInfo &info = vliw::infoOf(op.getInstruction().opcode);
+    if (info.effects.writes == 0 && !info.operands.empty() && isWritten(info.operands[0]) &&
+        reads[isVector(info.operands[0])].lookup(op.getInstruction().operands[0].value) == 0) {
+      countReads(op, -1);
+      op.erase();
+    }
+  }
+}
+
 Attribute toAttribute(MLIRContext *context, const vliw::Instruction &instruction) {
   SmallVector<int64_t> words = {static_cast<int64_t>(instruction.opcode)};
   for (vliw::Operand operand : instruction.operands)

@@ -49,6 +49,12 @@ namespace weft::systolic {
 /// On the module: the bytes at the end of SMEM that hold the counters of the model's loops.
 constexpr StringLiteral counterBytesAttr = "systolic.counter_bytes";
 
+/// On a routine: its straight code has several phases, for `systolic-interleave` to overlap.
+constexpr StringLiteral interleaveAttr = "systolic.interleave";
+
+/// Erases register arithmetic that nothing reads from a virtual routine.
+void eraseUnread(RoutineOp routine);
+
 /// The chip that the module around `op` names, or a diagnostic.
 FailureOr<SystolicChip> systolicChipOf(Operation *op);
 

@@ -17,9 +17,9 @@ module attributes {graph.target = "systolic:v4"} {
     return %y : !x
   }
 
-  // Two buffers each way. The next load starts before the wait for this one, and the chain between
+  // Four small buffers each way. Later loads start before the wait for this one, and the chain between
   // load and store stays in registers.
-  // CHECK-LABEL: systolic.routine virtual @squares vmem 32768 smem 16
+  // CHECK-LABEL: systolic.routine virtual @squares vmem 65536 smem 16
   // CHECK-NOT:     dma.share
   // CHECK:         op dma.in 0, s{{[0-9]+}}, 8, 512, 512, 512, 0
   // CHECK:         loop {
@@ -31,8 +31,8 @@ module attributes {graph.target = "systolic:v4"} {
   // CHECK-NEXT:      op v.st [[SUM]]
   // CHECK:           op dma.out
   // CHECK:           op br.lt s{{[0-9]+}}, 4, repeat
-  // CHECK:         op dma.wait 2
-  // CHECK-NEXT:    op dma.wait 3
+  // CHECK:         op dma.wait 6
+  // CHECK-NEXT:    op dma.wait 7
   // CHECK-NEXT:    op ret
   tile.kernel @squares grid 8 block [8, 128, 0] {
   ^bb0(%x: !x, %y: !x):

@@ -112,13 +112,39 @@ class Graph:
         wide = self.emit(f"graph.broadcast {total.name} dims {kept}", [total], x.shape)
         return self.emit(f"arith.addf {x.name}, {wide.name}", [], x.shape)
 
-    def op_pool(self, x):
+    def windows(self, x):
         size = [self.random.randint(1, min(2, room)) for room in x.shape]
         stride = [self.random.randint(1, 2) for _ in x.shape]
         shape = [(n - w) // s + 1 for n, w, s in zip(x.shape, size, stride, strict=True)]
         text = f"graph.window {x.name} size {size} stride {stride} dilation {[1] * len(size)}"
-        windows = self.emit(text, [x], shape + size)
-        return self.op_reduce(windows, windows.dims[len(size) :])
+        return self.emit(text, [x], shape + size)
+
+    def op_pool(self, x):
+        windows = self.windows(x)
+        return self.op_reduce(windows, windows.dims[len(x.shape) :])
+
+    def op_convolve(self, x):
+        if not 0 < len(x.shape) < 5:
+            return x
+        windows, rank = self.windows(x), len(x.shape)
+        summed, kept = windows.shape[rank - 1 :], windows.shape[: rank - 1]
+        y = self.argument([*summed, self.size(max(kept, summed, key=math.prod))])
+        dims = f"contract {windows.dims[rank - 1 :]} x {y.dims[:-1]}"
+        text = f"graph.matmul {windows.name}, {y.name} {dims}"
+        return self.emit(text, [windows, y], [*kept, y.shape[-1]])
+
+    def op_pad(self, x):
+        if not x.shape or math.prod(x.shape) > MOST_ELEMENTS:
+            return x
+        lows = [self.random.choice([0, 0, 1, 2]) for _ in x.shape]
+        shape = [
+            n + low + self.random.choice([0, low, 1]) for n, low in zip(x.shape, lows, strict=True)
+        ]
+        base = self.emit("arith.constant dense<0.5>", [], shape)
+        starts = [self.emit(f"arith.constant dense<{low}>", [], [], "i32") for low in lows]
+        names = ", ".join(start.name for start in starts)
+        text = f"graph.insert {x.name} into {base.name}[{names}] step {[1] * len(starts)}"
+        return self.emit(text, [x, base, *starts], shape)
 
     def op_matmul(self, x):
         paired = self.some(x.dims)

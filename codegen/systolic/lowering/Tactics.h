@@ -1,0 +1,40 @@
+// When the lowering spends VMEM or code to save time. The cost model asks the same questions.
+#pragma once
+
+#include "passes/Backend.h"
+
+#include <bit>
+
+namespace weft::systolic {
+
+constexpr int64_t mostRingCopies = 8;
+
+/// The copies of a buffer of `bytes` that moves `turns` times. A small step is over before a DMA's
+/// latency, so its transfers run several ahead.
+inline int64_t ringCopies(const SystolicChip &chip, int64_t bytes, int64_t turns) {
+  constexpr int64_t shareOfVmem = 32;
+  int64_t copies = std::min(turns, chip.vmemBytesPerCore / shareOfVmem / bytes);
+  return std::bit_floor<uint64_t>(std::clamp<int64_t>(copies, 2, mostRingCopies));
+}
+
+/// Whether an epilogue of so many ops is worth running beside the next block's multiplies. It must
+/// not be negligible beside them, nor dwarf them, since a pass's part of it is unrolled, and it
+/// must have rows for every step.
+inline bool isWorthOverlapping(const SystolicChip &chip, int64_t ops, BlockShape block,
+                               int64_t steps) {
+  int64_t depth = steps * block[Depth];
+  return steps * chip.sublanes <= block[Rows] && ops * chip.sublanes <= depth &&
+         4 * ops * chip.mxusPerCore * chip.mxuSide >= depth;
+}
+
+/// Work is counted in ops on one register. This is that of a register of a contraction's lhs and a
+/// register's width of its rhs.
+constexpr int64_t contractionWork = 3;
+
+/// The most work that a block may have for its code to be unrolled. The more a kernel's phases can
+/// overlap, the more code that is worth.
+inline int64_t mostUnrolledWork(bool contracts, bool reduces) {
+  return contracts && reduces ? 8000 : contracts || reduces ? 1500 : 400;
+}
+
+} // namespace weft::systolic

@@ -1,0 +1,51 @@
+#include "passes/memory/Traffic.h"
+
+#include "ir/graph/Constants.h"
+
+namespace weft {
+
+int64_t bytesOf(Value buffer) {
+  constexpr int64_t alignment = 512;
+  return roundUp(std::max<int64_t>(cast<tile::BufferType>(buffer.getType()).getSizeInBytes(), 1),
+                 alignment);
+}
+
+double trafficOf(BlockArgument argument) {
+  auto kernel = cast<tile::KernelOp>(argument.getOwner()->getParentOp());
+  double elements = 0;
+  for (Operation *user : argument.getUsers())
+    TypeSwitch<Operation *>(user).Case<tile::LoadOp, tile::StoreOp>([&](auto access) {
+      ArrayRef<int64_t> shape = access.getTile().getType().getShape();
+      double moved = getConstantIntValue(access.getValidRows()).value_or(shape[0]) *
+                     getConstantIntValue(access.getValidCols()).value_or(shape[1]);
+      // A tile that never moves is loaded once.
+      if (!getConstantIntValue(access.getBase()) || access.getOffsets()) {
+        auto loop = dyn_cast<scf::ForOp>(user->getParentOp());
+        moved *= kernel.getGrid();
+        moved *= loop ? getConstantIntValue(loop.getUpperBound()).value_or(1) : 1;
+      }
+      elements += moved;
+    });
+  return elements * byteWidth(graph::dtypeOf(getElementTypeOrSelf(argument)));
+}
+
+bool isGathered(BlockArgument argument) {
+  return llvm::any_of(argument.getUsers(), [](Operation *user) {
+    auto load = dyn_cast<tile::LoadOp>(user);
+    return load && load.getOffsets();
+  });
+}
+
+bool updatesInPlace(BlockArgument input, BlockArgument output) {
+  if (input.getType() != output.getType() || !input.hasOneUse() || !output.hasOneUse())
+    return false;
+  auto load = dyn_cast<tile::LoadOp>(*input.user_begin());
+  auto store = dyn_cast<tile::StoreOp>(*output.user_begin());
+  return load && store && load->getBlock() == store->getBlock() && load->isBeforeInBlock(store) &&
+         !load.getOffsets() && !store.getOffsets() &&
+         llvm::equal(load->getOperands().drop_front(), store->getOperands().drop_front(2)) &&
+         load.getStrides() == store.getStrides() && load.getRowCounts() == store.getRowCounts() &&
+         load.getRowStrides() == store.getRowStrides();
+}
+
+} // namespace weft
