@@ -32,4 +32,8 @@ AccessProfile Access::profile() const {
           offsets != nullptr};
 }
 
+bool fillsWithZeroBits(tile::MaskOp mask) {
+  return mask.getFill() == Builder(mask).getZeroAttr(mask.getFill().getType());
+}
+
 } // namespace weft::cuda

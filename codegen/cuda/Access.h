@@ -30,4 +30,7 @@ struct Access {
   bool isStore;
 };
 
+/// Whether a copy that supplies zero bits where nothing is valid does the work of `mask`.
+bool fillsWithZeroBits(tile::MaskOp mask);
+
 } // namespace weft::cuda

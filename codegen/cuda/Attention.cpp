@@ -1,26 +1,11 @@
 #include "codegen/cuda/Attention.h"
 
-#include "codegen/cuda/Skeleton.h"
-
 namespace weft::cuda {
 namespace {
 
-/// Adds what `ops` are computed from, back to `given`. Fails if any of that needs more than
-/// a thread's own slots, or a tile that a loop carries.
-bool addElementwiseSources(SetVector<Operation *> &ops, Value given = {}) {
-  for (size_t i = 0; i < ops.size(); ++i) {
-    if (!ops[i] || isa<tile::ContractOp, tile::ReduceOp, scf::ForOp>(ops[i]))
-      return false;
-    for (Value operand : ops[i]->getOperands())
-      if (operand != given && (operand.getDefiningOp() || isa<VectorType>(operand.getType())))
-        ops.insert(operand.getDefiningOp());
-  }
-  return true;
-}
-
-bool hasOperandsToStage(Attention attention) {
+/// Adds what the queries, keys and values are computed from. Fails if they cannot be staged.
+bool addOperandSources(Attention attention, SetVector<Operation *> &sources) {
   Value queries = attention.scores.getLhs();
-  SetVector<Operation *> sources;
   for (Value operand :
        std::array<Value, 3>{queries, attention.scores.getRhs(), attention.sum.getRhs()}) {
     if (!getElementTypeOrSelf(operand).isBF16())
@@ -31,15 +16,10 @@ bool hasOperandsToStage(Attention attention) {
          (!attention.loop || attention.loop.isDefinedOutsideOfLoop(queries));
 }
 
-BlockShape blockOf(Attention attention) {
-  Sizes sum = sizesOf(attention.sum);
-  return {sum[Rows], sum[Cols], sizesOf(attention.scores)[Cols]};
-}
-
 class AttentionBuilder {
 public:
   AttentionBuilder(ThreadBuilder &b, const Attention &attention)
-      : b(b), attention(attention), loop(attention.loop), block(blockOf(attention)),
+      : b(b), attention(attention), loop(attention.loop), block(blockOf(attention.sum)),
         rows(attentionRowsPerWarp(block)), threads(block[Rows] / rows * warpSize),
         top(b.mul(b.digit(b.threadId(), warpSize, block[Rows] / rows), rows)),
         placement(placeSums(b, {rows, block[Cols]}, {top, b.value(0)})),
@@ -48,19 +28,19 @@ public:
     placement.holdsWholeRows = true;
   }
 
-  int64_t build(const CudaChip &chip, const KernelProfile &epilogue) {
+  int64_t build(const CudaChip &chip) {
     stageQueries();
     Slots initial = loop ? Distributor(b, placement).getAll(loop.getInitArgs()) : Slots();
-    Slots sums = pipeline(b, chip, streamed, queryTile.bytes(), stepsOf(b, loop), initial,
-                          [&](Value trip, const Terms &terms, const Slots &carried) {
+    Slots sums = pipeline(b, chip, streamed, queryTile.bytes(), Distributor(b, {}).tripsOf(loop),
+                          initial, [&](Value trip, const Terms &terms, const Slots &carried) {
                             return step(trip, terms, carried);
                           });
     if (loop) {
       Distributor distributor(b, placement);
       distributor.bindAll(loop.getResults(), sums);
-      sums = distributor.get(attention.result);
+      sums = attention.finish(distributor);
     }
-    buildEpilogue(b, attention.result, placement, sums, epilogue, threads);
+    buildEpilogue(b, attention.epilogue, placement, sums, threads);
     return threads;
   }
 
@@ -97,13 +77,11 @@ private:
       return queries.fragment(b, queryTile, top, row, depth);
     });
     Slots weights = distributor.get(attention.sum.getLhs());
-    // With the rows' totals taken now, only the rounded weights stay live.
-    for (auto reduction : attention.sum->getBlock()->getOps<tile::ReduceOp>())
-      if (reduction->isBeforeInBlock(attention.sum))
-        distributor.get(reduction);
-    contract(distributor, attention.sum, streamed[1], terms[1],
-             [&](int64_t row, int64_t depth) { return fragmentOf(weights, row, depth); });
-    return loop ? distributor.getAll(loop.getYieldedValues()) : distributor.get(attention.result);
+    attention.reduceRows(distributor);
+    contract(distributor, attention.sum, streamed[1], terms[1], [&](int64_t row, int64_t depth) {
+      return fragmentOf(b, weights, block[Depth], row, depth);
+    });
+    return loop ? distributor.getAll(loop.getYieldedValues()) : attention.finish(distributor);
   }
 
   /// Translates `op`, whose left side's fragments `lhs` gives by their row and depth.
@@ -121,15 +99,6 @@ private:
         multiply(b, left, rhs.fragment(b, tile, b.value(0), col, depth), sums, col);
     }
     distributor.bind(op, sums);
-  }
-
-  /// As Operand::fragment. A lane holds the same elements of a fragment as of a square of sums.
-  Slots fragmentOf(const Slots &weights, int64_t row, int64_t depth) {
-    int64_t pitch = block[Depth] / 4, corner = row / 8 * pitch + depth / 4;
-    Slots fragment;
-    for (int64_t slot : {corner, corner + pitch, corner + 2, corner + pitch + 2})
-      fragment.push_back(b.pair(weights[slot], weights[slot + 1]));
-    return fragment;
   }
 
   ThreadBuilder &b;
@@ -152,36 +121,58 @@ std::optional<Attention> Attention::match(tile::KernelOp kernel, tile::ContractO
                                           tile::ContractOp sum) {
   Attention attention{scores, sum, dyn_cast<scf::ForOp>(sum->getParentOp())};
   scf::ForOp loop = attention.loop;
+  SetVector<Operation *> operands;
   if (scores->getBlock() != sum->getBlock() || !matchPattern(scores.getSum(), m_AnyZeroFloat()) ||
-      sizesOf(scores) != sizesOf(sum.getLhs()) || !hasOperandsToStage(attention) ||
-      !attentionFits(blockOf(attention), sizesOf(scores.getLhs())[Cols]))
+      sizesOf(scores) != sizesOf(sum.getLhs()) || !addOperandSources(attention, operands) ||
+      !attentionFits(blockOf(sum), sizesOf(scores.getLhs())[Cols]))
     return std::nullopt;
 
-  ValueRange totals = loop ? loop->getResults() : sum->getResults();
-  Value total = totals.empty() ? Value() : totals.back();
-  if (!total || !total.hasOneUse() || !isa<arith::MulFOp>(*total.user_begin()) ||
-      total.getType() != sum.getType())
+  Value total = loop && loop.getNumResults() == 0 ? Value() : attention.total();
+  if (!total || !total.hasOneUse() || total.getType() != sum.getType())
     return std::nullopt;
-  attention.result = total.user_begin()->getResult(0);
+  auto normalised = dyn_cast<arith::MulFOp>(*total.user_begin());
 
+  SmallVector<tile::StoreOp> stores;
   WalkResult walk = kernel.walk([&](Operation *op) {
-    if (isa<tile::StoreOp>(op))
-      attention.epilogue.insert(op);
+    if (auto store = dyn_cast<tile::StoreOp>(op))
+      (sizesOf(store.getTile())[Cols] == 1 ? attention.statistics : stores).push_back(store);
     auto reduction = dyn_cast<tile::ReduceOp>(op);
     bool strays = (reduction && reduction.getAxis() != Cols) ||
                   (isa<scf::ForOp>(op) && op != loop) ||
                   (isa<tile::StoreOp>(op) && op->getParentOp() != kernel);
     return strays ? WalkResult::interrupt() : WalkResult::advance();
   });
-  if (walk.wasInterrupted() || !addElementwiseSources(attention.epilogue, attention.result))
+  std::optional<Epilogue> epilogue = Epilogue::of(normalised ? normalised : total, stores);
+  if (walk.wasInterrupted() || !epilogue)
     return std::nullopt;
+  attention.epilogue = *epilogue;
+
+  for (auto load : sum->getBlock()->getOps<tile::LoadOp>())
+    if (load->isBeforeInBlock(sum) && !load.getOffsets() && !operands.contains(load))
+      attention.scoreLoads.push_back(load);
   return attention;
 }
 
-int64_t buildAttention(ThreadBuilder &b, const CudaChip &chip, Attention attention,
-                       const KernelProfile &epilogue) {
+void Attention::reduceRows(Distributor &distributor) {
+  for (auto reduction : sum->getBlock()->getOps<tile::ReduceOp>())
+    if (reduction->isBeforeInBlock(sum))
+      distributor.get(reduction);
+}
+
+Slots Attention::finish(Distributor &distributor) {
+  for (tile::StoreOp store : statistics)
+    distributor.store(Access(store));
+  return distributor.get(epilogue.result);
+}
+
+bool hasUnevenTrips(tile::KernelOp kernel) {
+  return llvm::any_of(kernel.getOps<scf::ForOp>(),
+                      [](scf::ForOp loop) { return !getConstantIntValue(loop.getUpperBound()); });
+}
+
+int64_t buildAttention(ThreadBuilder &b, const CudaChip &chip, Attention attention) {
   b.setLoc(attention.sum.getLoc());
-  return AttentionBuilder(b, attention).build(chip, epilogue);
+  return AttentionBuilder(b, attention).build(chip);
 }
 
 } // namespace weft::cuda

@@ -1,8 +1,10 @@
 #include "codegen/cuda/Backend.h"
 
+#include "codegen/cuda/CastOperands.h"
 #include "codegen/cuda/CostModel.h"
 #include "codegen/cuda/EmitPtx.h"
 #include "codegen/cuda/Passes.h"
+#include "codegen/cuda/SplitLoops.h"
 #include "passes/Passes.h"
 
 namespace weft::cuda {
@@ -24,6 +26,22 @@ class CudaBackend : public Backend {
     return cuda::estimateSeconds(chip, kernel, block);
   }
 
+  void annotate(Operation *kernel, const Chip &chip, const KernelProfile &profile,
+                BlockShape block) const override {
+    cuda::Strategy strategy = cuda::chooseStrategy(chip, profile, block).value();
+    Builder builder(kernel);
+    cast<tile::KernelOp>(kernel).setSeconds(APFloat(strategy.seconds));
+    if (strategy.usesWarpgroups)
+      kernel->setAttr(cuda::warpgroupsAttr, builder.getUnitAttr());
+    if (strategy.parts > 1)
+      kernel->setAttr(cuda::partsAttr, builder.getI64IntegerAttr(strategy.parts));
+  }
+
+  void finishTiling(ModuleOp module, const Chip &chip) const override {
+    cuda::splitLoops(module, chip);
+    cuda::castOperands(module, chip);
+  }
+
   void registerWith(DialectRegistry &registry) const override {
     cuda::registerTranslations(registry);
     cuda::registerCudaPasses();
@@ -31,7 +49,9 @@ class CudaBackend : public Backend {
 
   void addLoweringPasses(OpPassManager &passes) const override {
     passes.addPass(createSplitContractions());
+    passes.addPass(cuda::createTuneSoftmax());
     passes.addPass(createExpandMath());
+    passes.addPass(cuda::createFuseMultiplies());
     passes.addPass(cuda::createGroupBlocks());
     passes.addPass(cuda::createDistribute());
     passes.addPass(createCSEPass());

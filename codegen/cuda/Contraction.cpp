@@ -1,7 +1,5 @@
 #include "codegen/cuda/Contraction.h"
 
-#include "codegen/cuda/Skeleton.h"
-
 namespace weft::cuda {
 namespace {
 
@@ -58,10 +56,9 @@ private:
 } // namespace
 
 int64_t buildContraction(ThreadBuilder &b, const CudaChip &chip, ArrayRef<tile::ContractOp> chain,
-                         const KernelProfile &epilogue) {
+                         const Epilogue &epilogue) {
   tile::ContractOp last = chain.back();
   auto loop = dyn_cast<scf::ForOp>(last->getParentOp());
-  Value result = loop ? loop.getResult(0) : last.getResult();
 
   b.setLoc(last.getLoc());
   TensorCores cores(b, chain);
@@ -73,11 +70,11 @@ int64_t buildContraction(ThreadBuilder &b, const CudaChip &chip, ArrayRef<tile::
                    cores.threads());
   };
   std::array operands = {operand(Rows), operand(Cols)};
-  Slots sums = pipeline(b, chip, operands, 0, stepsOf(b, loop), cores.zeros(),
+  Slots sums = pipeline(b, chip, operands, 0, Distributor(b, {}).tripsOf(loop), cores.zeros(),
                         [&](Value, const Terms &terms, const Slots &total) {
                           return cores.accumulate(operands, terms, total);
                         });
-  buildEpilogue(b, result, cores.placement(), sums, epilogue, cores.threads());
+  buildEpilogue(b, epilogue, cores.placement(), sums, cores.threads());
   return cores.threads();
 }
 

@@ -1,22 +1,20 @@
 #include "codegen/cuda/CostModel.h"
 
-#include "codegen/cuda/Schedule.h"
-
-#include <cmath>
+#include "codegen/cuda/hopper/CostModel.h"
+#include "codegen/cuda/hopper/Plan.h"
 
 namespace weft::cuda {
 namespace {
 
-// Assumed for every chip, since the descriptions do not give them. Rates are a multiprocessor's.
-constexpr double memoryLatencyCycles = 1000, barrierCycles = 40, shuffleCycles = 25;
-constexpr double blockStartCycles = 30;
-constexpr double sharedBytesPerCycle = 128, portBytesPerCycle = 64, l2OverHbmBandwidth = 2;
-constexpr double instructionsPerCycle = 128, instructionsPerOp = 2, instructionsPerAccess = 6;
+// Assumed, as in Workload.h.
+constexpr double barrierCycles = 40, shuffleCycles = 25, blockStartCycles = 30;
+constexpr double portBytesPerCycle = 64, l2OverHbmBandwidth = 2;
+constexpr double instructionsPerOp = 2, instructionsPerAccess = 6;
 /// Hopper reaches its full tensor rate only through wgmma.
 constexpr double mmaSyncFlopsPerCycle = 2560;
 /// The least that a memory access costs: a pair of sectors.
 constexpr int64_t granuleBytes = 64;
-constexpr int64_t maxResidentBlocks = 32, schedulers = 4;
+constexpr int64_t maxResidentBlocks = 32, schedulers = 4, mmaFlops = 2 * 16 * 8 * 16;
 
 /// What one block holds, and what it asks of each unit over its life.
 struct BlockCost {
@@ -26,37 +24,10 @@ struct BlockCost {
   double stallCycles = 0;
 };
 
-/// Concurrent demands overlap, but not perfectly: a little more than the greatest.
-double overlapped(std::initializer_list<double> demands) {
-  double sum = 0;
-  for (double demand : demands)
-    sum += demand * demand * demand * demand;
-  return std::sqrt(std::sqrt(sum));
-}
-
-constexpr int64_t bf16Bytes = 2, mmaFlops = 2 * 16 * 8 * 16;
-/// Attention's accesses start with its queries, keys and values.
-constexpr size_t attentionOperands = 3;
-
-/// The part of attention that follows its loop.
-KernelProfile epilogueOf(KernelProfile kernel) {
-  llvm::erase_if(kernel.accesses, [](const AccessProfile &access) {
-    return access.spans[Depth] || access.spans[Head];
-  });
-  kernel.elementwiseOps -= kernel.attention->scoreOps;
-  return kernel;
-}
-
-class Estimator {
+/// For the skeletons whose blocks each take one tile.
+class Estimator : Workload {
 public:
-  Estimator(const Chip &chip, const KernelProfile &kernel, BlockShape block)
-      : chip(chip), gpu(*chip.cuda()), kernel(kernel), block(block), tile{block[Rows], block[Cols]},
-        blocks(kernel.parallelSteps), steps(kernel.serialSteps) {
-    for (Axis axis : {Rows, Cols, Depth})
-      if (block[axis] > 0)
-        (axis == Depth || kernel.reduced[axis] ? steps : blocks) *=
-            std::max<int64_t>(ceilDiv(kernel.extents[axis], block[axis]), 1);
-  }
+  explicit Estimator(const Workload &load) : Workload(load) {}
 
   std::optional<double> seconds() const {
     std::optional<BlockCost> cost = kernel.attention          ? attention()
@@ -75,57 +46,21 @@ public:
     int64_t queue = ceilDiv(blocks, gpu.multiprocessors), waves = ceilDiv(queue, resident);
     int64_t warps = std::min(queue, resident) * cost->threads / warpSize;
     double schedulersUsed = std::min(1.0, static_cast<double>(warps) / schedulers);
-    double busy = overlapped({cost->tensorFlops / tensorFlopsPerCycle() / schedulersUsed,
+    double busy = overlapped({cost->tensorFlops / mmaFlopsPerCycle() / schedulersUsed,
                               cost->instructions / instructionsPerCycle / schedulersUsed,
                               cost->sharedTraffic / sharedBytesPerCycle,
                               cost->l2Bytes / portBytesPerCycle, blockStartCycles});
     double cycles = overlapped({(queue - waves) * busy, waves * cost->stallCycles}) + waves * busy;
     double l2Seconds = blocks * cost->l2Bytes / (l2OverHbmBandwidth * chip.hbmBytesPerSecond);
+    // A contraction's block has no copies in flight while it starts, or passes its sums around.
+    double idleShare = kernel.hasContraction() ? 1.0 / (steps + 1) / resident : 0;
     return gpu.launchSeconds +
-           overlapped({cycles / chip.clockHz, l2Seconds, hbmBytes() / chip.hbmBytesPerSecond});
+           overlapped({cycles / chip.clockHz, l2Seconds, hbmSeconds() * (1 + idleShare)});
   }
 
 private:
-  double tensorFlopsPerCycle() const {
-    return std::min(gpu.tensorFlops / chip.clockHz / gpu.multiprocessors, mmaSyncFlopsPerCycle);
-  }
-
-  /// The bytes of the part of a tensor that lies within `sizes`.
-  double bytesWithin(const AccessProfile &access, BlockShape sizes) const {
-    double bytes = access.elementBytes * (access.spans[Head] ? kernel.attention->head : 1);
-    for (Axis axis : {Rows, Cols, Depth})
-      if (access.spans[axis])
-        bytes *= sizes[axis];
-    return bytes;
-  }
-
-  /// Each tensor once, but for a contraction whose operands outgrow the L2 cache: every wave of
-  /// blocks, taken as a square, then reads its panels again.
-  double hbmBytes() const {
-    double operands = 0, others = 0, panels = 0;
-    for (const AccessProfile &access : kernel.accesses) {
-      if (!access.spans[Depth]) {
-        others += bytesWithin(access, kernel.extents) *
-                  (kernel.hasContraction() ? 1 : kernel.serialSteps);
-        continue;
-      }
-      operands += bytesWithin(access, kernel.extents) * kernel.serialSteps;
-      panels += bytesWithin(access, block) * steps;
-    }
-    double reread = operands > gpu.l2Bytes ? blocks * panels / std::sqrt(gpu.multiprocessors) : 0;
-    return std::max(kernel.parallelSteps * operands, reread) + kernel.parallelSteps * others;
-  }
-
-  /// One tile's traffic, in whole granules.
-  double traffic(const AccessProfile &access) const {
-    BlockShape valid;
-    for (Axis axis : {Rows, Cols, Depth})
-      valid[axis] = std::clamp<int64_t>(kernel.extents[axis], 1, std::max<int64_t>(block[axis], 1));
-    int64_t segment = access.elementBytes;
-    if (access.contiguous)
-      segment *= access.contiguous == Head ? kernel.attention->head : valid[*access.contiguous];
-    return bytesWithin(access, valid) / segment * roundUp(segment, granuleBytes);
-  }
+  double mmaFlopsPerCycle() const { return std::min(tensorFlopsPerCycle(), mmaSyncFlopsPerCycle); }
+  double sectorBytes(const AccessProfile &access) const { return traffic(access, granuleBytes); }
 
   /// One thread's instructions for one pass over the code outside any contraction.
   static double instructionsUnder(const KernelProfile &kernel, const ThreadMap &map) {
@@ -170,7 +105,7 @@ private:
     });
     int64_t passes = steps > 1 ? kernel.reductions + storesTiles : 1;
     for (const AccessProfile &access : kernel.accesses)
-      cost.l2Bytes += traffic(access) * steps * (access.isStore ? 1 : passes);
+      cost.l2Bytes += sectorBytes(access) * steps * (access.isStore ? 1 : passes);
     // On average a loop repeats half of the arithmetic.
     double perThread = instructionsUnder(kernel, map) * steps * (passes + 1) / 2;
     cost.stallCycles = memoryLatencyCycles * steps * passes;
@@ -201,7 +136,7 @@ private:
     // In shared memory, while the tensor cores stand idle.
     double serialTraffic = 2.0 * sumBytes;
     for (const AccessProfile &access : kernel.accesses) {
-      cost.l2Bytes += traffic(access) * (access.spans[Depth] ? steps : 1);
+      cost.l2Bytes += sectorBytes(access) * (access.spans[Depth] ? steps : 1);
       if (!access.spans[Depth])
         continue;
       auto bytes = static_cast<int64_t>(bytesWithin(access, block));
@@ -235,7 +170,7 @@ private:
         std::max(sums + fragmentBytes / 4 + 32, elementwiseRegisters(kernel, strip.slots())),
         registerBudget);
     // A step waits at its barriers, and for its copies if the steps before it were too short.
-    double tensorCycles = cost.tensorFlops / tensorFlopsPerCycle();
+    double tensorCycles = cost.tensorFlops / mmaFlopsPerCycle();
     double copyCycles = std::max(memoryLatencyCycles / (stages - 1) - tensorCycles / steps, 0.0);
     cost.stallCycles =
         2 * memoryLatencyCycles + steps * (barrierCycles * (convertedBytes ? 3 : 1) + copyCycles);
@@ -247,24 +182,18 @@ private:
 
   /// An upper estimate for a thread of attention that holds these many sums and scores.
   int64_t attentionRegisters(int64_t sums, int64_t scores) const {
-    constexpr int64_t addressing = 48, boundsChecks = 16, opsPerTemporary = 12, mostTemporaries = 4;
-    int64_t perScore = 1 + std::min(kernel.attention->scoreOps / opsPerTemporary, mostTemporaries);
-    for (const AccessProfile &access : ArrayRef(kernel.accesses).drop_front(attentionOperands))
-      if (access.spans[Depth])
-        perScore +=
-            ceilDiv(access.elementBytes, 4) + (access.irregular || access.contiguous != Depth);
+    constexpr int64_t addressing = 48, boundsChecks = 16;
     bool isRagged = !llvm::isPowerOf2_64(kernel.attention->head);
     for (Axis axis : {Rows, Cols, Depth})
       isRagged |= kernel.extents[axis] % block[axis] != 0;
-    // The rounded weights take half a register each.
-    return addressing + (isRagged ? boundsChecks : 0) + sums + scores * perScore + scores / 2;
+    return addressing + (isRagged ? boundsChecks : 0) + sums +
+           static_cast<int64_t>(scores * registersPerScore());
   }
 
   std::optional<BlockCost> attention() const {
-    // For each score: a maximum, a difference, a product, exp2 with its range checks, a sum, a
-    // cast.
-    constexpr int64_t softmaxInstructions = 8, shufflesPerStep = 4;
-    int64_t head = blockSizes(kernel, Head).front();
+    // For each score: a maximum, a multiply-add, exp2, a sum and a cast.
+    constexpr int64_t softmaxInstructions = 5, shufflesPerStep = 4;
+    int64_t head = headBlockOf(kernel);
     if (!attentionFits(block, head))
       return std::nullopt;
     int64_t rows = attentionRowsPerWarp(block), warps = block[Rows] / rows;
@@ -274,12 +203,9 @@ private:
     if (scores > 2 * maxSlots || (cost.registers > registerBudget && !isSmallest))
       return std::nullopt;
 
-    // Under a causal mask the blocks' trips rise evenly, from those that reach the diagonal.
-    double trips = steps;
-    if (kernel.attention->isCausal)
-      trips = std::min(trips, (trips + ceilDiv(block[Rows], block[Depth])) / 2);
+    double trips = Workload::trips();
     for (const AccessProfile &access : kernel.accesses)
-      cost.l2Bytes += traffic(access) * (access.spans[Depth] ? trips : 1);
+      cost.l2Bytes += sectorBytes(access) * (access.spans[Depth] ? trips : 1);
 
     int64_t queries = block[Rows] * head, stageBytes = 0, convertedBytes = 0;
     int64_t keys = head * block[Depth], values = block[Depth] * block[Cols];
@@ -313,7 +239,7 @@ private:
       if (access.spans[Depth])
         perScore += access.spans[Rows] ? instructionsPerAccess / 2 : 1;
     double softmax = trips * (scores * perScore + sums) * cost.threads;
-    KernelProfile epilogue = epilogueOf(kernel);
+    KernelProfile epilogue = Workload::epilogue();
     ThreadMap strip = mapEpilogue(epilogue, tile, cost.threads);
     double epilogueInstructions =
         instructionsUnder(epilogue, strip) * product(tile) / strip.slots();
@@ -322,7 +248,7 @@ private:
     cost.registers = std::min(
         std::max(cost.registers, elementwiseRegisters(epilogue, strip.slots())), registerBudget);
 
-    double tensorCycles = cost.tensorFlops / tensorFlopsPerCycle();
+    double tensorCycles = cost.tensorFlops / mmaFlopsPerCycle();
     double copyCycles = std::max(memoryLatencyCycles / (stages - 1) - tensorCycles / trips, 0.0);
     cost.stallCycles =
         2 * memoryLatencyCycles + trips * (barrierCycles * (convertedBytes ? 3 : 1) + copyCycles +
@@ -332,21 +258,65 @@ private:
         std::min(tensorCycles, (softmax + epilogueInstructions) / instructionsPerCycle);
     return cost;
   }
-
-  const Chip &chip;
-  const CudaChip &gpu;
-  const KernelProfile &kernel;
-  BlockShape block;
-  Sizes tile;
-  /// The grid's size, and the trips of a loop inside each block.
-  int64_t blocks, steps;
 };
+
+/// The same kernel, with its operands rounded by other kernels. Adds the time of those.
+KernelProfile withRoundedOperands(const Chip &chip, KernelProfile kernel, double &seconds) {
+  for (AccessProfile &access : MutableArrayRef(kernel.accesses).take_front(operandsOf(kernel))) {
+    if (!std::exchange(access.isCast, false))
+      continue;
+    seconds += streamingSeconds(chip, access.tensorElements * (access.elementBytes + bf16Bytes));
+    access.elementBytes = bf16Bytes;
+    --kernel.elementwiseOps;
+  }
+  return kernel;
+}
+
+/// Weighs the skeletons that could run the kernel with its loop in `parts`.
+std::optional<Strategy> chooseSkeleton(const Chip &chip, const KernelProfile &kernel,
+                                       BlockShape block, int64_t parts) {
+  std::optional<Strategy> best;
+  if (std::optional<double> seconds = Estimator(Workload(chip, kernel, block, parts)).seconds())
+    best = {.parts = parts, .seconds = *seconds};
+  if (!hopper::hasWarpgroups(*chip.cuda()) || !kernel.hasContraction() || kernel.exactContraction)
+    return best;
+  Strategy strategy{.usesWarpgroups = true, .parts = parts};
+  KernelProfile rounded = withRoundedOperands(chip, kernel, strategy.otherSeconds);
+  std::optional<double> seconds = hopper::estimateSeconds(Workload(chip, rounded, block, parts));
+  strategy.seconds = seconds.value_or(0);
+  // What warpgroups can run as it is, they run: there the two estimates differ only in guesses.
+  bool isBetter = !best || strategy.otherSeconds == 0 || strategy.total() < best->total();
+  return seconds && isBetter ? strategy : best;
+}
+
+/// Whether all that follows the kernel's one loop can wait for the loop's parts to be merged.
+bool canSplit(const KernelProfile &kernel) {
+  if (kernel.hasContraction())
+    return !kernel.attention || !kernel.attention->isCausal;
+  return kernel.reductions == 1 && kernel.serialSteps == 1 &&
+         llvm::none_of(kernel.accesses, [&](const AccessProfile &access) {
+           return access.isStore && ((kernel.reduced[Rows] && access.spans[Rows]) ||
+                                     (kernel.reduced[Cols] && access.spans[Cols]));
+         });
+}
+
+/// What is left of the kernel when another does all that follows its loop.
+KernelProfile withoutEpilogue(KernelProfile kernel) {
+  if (!kernel.hasContraction())
+    return kernel;
+  llvm::erase_if(kernel.accesses, [](const AccessProfile &access) {
+    return !access.spans[Depth] && !access.spans[Head];
+  });
+  kernel.accesses.push_back({sizeof(float), true, {true, true}, Cols});
+  kernel.elementwiseOps = operandsOf(kernel) + (kernel.attention ? kernel.attention->scoreOps : 0);
+  return kernel;
+}
 
 } // namespace
 
 SmallVector<int64_t> blockSizes(const KernelProfile &kernel, Axis axis) {
   if (axis == Head)
-    return {std::max<int64_t>(llvm::PowerOf2Ceil(kernel.attention->head), fragmentSide)};
+    return {headBlockOf(kernel)};
   int64_t smallest = axis == Rows ? 1 : 2, largest = maxThreads * maxSlots;
   if (kernel.hasContraction()) {
     smallest = fragmentSide;
@@ -360,9 +330,35 @@ SmallVector<int64_t> blockSizes(const KernelProfile &kernel, Axis axis) {
   return sizes;
 }
 
+std::optional<Strategy> chooseStrategy(const Chip &chip, const KernelProfile &kernel,
+                                       BlockShape block) {
+  constexpr int64_t mostParts = 32, mostWaves = 4;
+  std::optional<Strategy> best = chooseSkeleton(chip, kernel, block, 1);
+  Workload whole(chip, kernel, block);
+  int64_t most = std::min(mostParts, mostWaves * whole.gpu.multiprocessors / whole.blocks);
+  if (!best || most < 2 || !canSplit(kernel))
+    return best;
+
+  KernelProfile partial = withoutEpilogue(kernel);
+  double resultBytes = sizeof(float) * whole.blocks;
+  for (Axis axis : {Rows, Cols})
+    resultBytes *= kernel.reduced[axis] ? 1 : std::min(block[axis], kernel.extents[axis]);
+  for (int64_t parts = 2; parts <= most; ++parts) {
+    std::optional<Strategy> split =
+        whole.steps % parts == 0 ? chooseSkeleton(chip, partial, block, parts) : std::nullopt;
+    if (!split)
+      continue;
+    split->otherSeconds += streamingSeconds(chip, parts * resultBytes);
+    if (split->total() < best->total())
+      best = split;
+  }
+  return best;
+}
+
 std::optional<double> estimateSeconds(const Chip &chip, const KernelProfile &kernel,
                                       BlockShape block) {
-  return Estimator(chip, kernel, block).seconds();
+  std::optional<Strategy> strategy = chooseStrategy(chip, kernel, block);
+  return strategy ? std::optional(strategy->total()) : std::nullopt;
 }
 
 } // namespace weft::cuda

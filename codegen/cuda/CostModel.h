@@ -8,7 +8,22 @@ namespace weft::cuda {
 /// As in Backend. Sizes are powers of two.
 SmallVector<int64_t> blockSizes(const KernelProfile &kernel, Axis axis);
 
-/// As in Backend. Blocks that could spill registers do not fit.
+/// How a kernel runs in blocks of some shape.
+struct Strategy {
+  double total() const { return seconds + otherSeconds; }
+
+  bool usesWarpgroups = false;
+  /// Into how many parts the loop is cut, each for a block of its own.
+  int64_t parts = 1;
+  /// The time of the kernel itself, and of those that round its operands or merge its parts.
+  double seconds = 0, otherSeconds = 0;
+};
+
+/// The quickest, or nothing if such blocks do not fit. Those that could spill registers do not.
+std::optional<Strategy> chooseStrategy(const Chip &chip, const KernelProfile &kernel,
+                                       BlockShape block);
+
+/// As in Backend: the total of that strategy.
 std::optional<double> estimateSeconds(const Chip &chip, const KernelProfile &kernel,
                                       BlockShape block);
 

@@ -3,10 +3,9 @@
 #include "codegen/cuda/Contraction.h"
 #include "codegen/cuda/Distributor.h"
 #include "codegen/cuda/Passes.h"
-#include "passes/LiveWords.h"
+#include "codegen/cuda/hopper/Skeletons.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
-#include "mlir/IR/Iterators.h"
 
 namespace weft::cuda {
 
@@ -60,6 +59,14 @@ bool isContractionWithEpilogue(tile::KernelOp kernel, MutableArrayRef<tile::Cont
               .wasInterrupted();
 }
 
+std::optional<Epilogue> epilogueAfter(tile::KernelOp kernel,
+                                      MutableArrayRef<tile::ContractOp> chain) {
+  if (!isContractionWithEpilogue(kernel, chain))
+    return std::nullopt;
+  Operation *last = kernel.getBody()->findAncestorOpInBlock(*chain.back());
+  return Epilogue::of(last->getResult(0), llvm::to_vector(kernel.getOps<tile::StoreOp>()));
+}
+
 LogicalResult checkForm(tile::KernelOp kernel, MutableArrayRef<tile::ContractOp> chain) {
   ArrayRef<int64_t> block = kernel.getBlock();
   ArrayRef<int64_t> used = chain.empty() ? block.drop_back() : block;
@@ -85,27 +92,6 @@ LogicalResult checkForm(tile::KernelOp kernel, MutableArrayRef<tile::ContractOp>
   return failure(walk.wasInterrupted());
 }
 
-/// Describes the code that is distributed element by element: all of it, or just an epilogue.
-KernelProfile profileOf(tile::KernelOp kernel, function_ref<bool(Operation *)> includes) {
-  KernelProfile profile;
-  LiveWords<Value> live;
-  kernel.walk<WalkOrder::PostOrder, ReverseIterator>([&](Operation *op) {
-    if (!includes(op))
-      return;
-    TypeSwitch<Operation *>(op).Case<tile::LoadOp, tile::StoreOp>(
-        [&](auto access) { profile.accesses.push_back(Access(access).profile()); });
-    if (op->hasTrait<OpTrait::Elementwise>() && isTile(op->getResult(0).getType()))
-      ++profile.elementwiseOps;
-    for (Value result : op->getResults())
-      live.define(result);
-    for (Value tile : op->getOperands())
-      if (isTile(tile.getType()) && sizesOf(tile)[Cols] > 1 && !matchPattern(tile, m_Constant()))
-        live.use(tile, getElementTypeOrSelf(tile));
-  });
-  profile.liveWords = live.peak();
-  return profile;
-}
-
 /// The skeleton for any kernel with no contraction. Returns the block's threads.
 int64_t buildElementwise(ThreadBuilder &b, tile::KernelOp kernel, const KernelProfile &profile) {
   Sizes tile = {kernel.getBlock()[Rows], kernel.getBlock()[Cols]};
@@ -123,15 +109,24 @@ FailureOr<int64_t> build(ThreadBuilder &b, const CudaChip &chip, tile::KernelOp 
     return failure();
   if (chain.empty())
     return buildElementwise(b, kernel, profileOf(kernel, [](Operation *) { return true; }));
-  if (isContractionWithEpilogue(kernel, chain)) {
-    auto isOutsideLoop = [&](Operation *op) { return op->getParentOp() == kernel; };
-    return buildContraction(b, chip, chain, profileOf(kernel, isOutsideLoop));
+
+  bool usesWarpgroups = kernel->hasAttr(warpgroupsAttr);
+  auto orRefusal = [&](std::optional<int64_t> threads) -> FailureOr<int64_t> {
+    if (threads)
+      return *threads;
+    return kernel.emitOpError("has operands, blocks or a chip that do not suit warpgroups; remove ")
+           << warpgroupsAttr;
+  };
+  if (std::optional<Epilogue> epilogue = epilogueAfter(kernel, chain)) {
+    if (!usesWarpgroups)
+      return buildContraction(b, chip, chain, *epilogue);
+    return orRefusal(chain.size() == 1 ? hopper::buildContraction(b, chip, chain.front(), *epilogue)
+                                       : std::nullopt);
   }
   if (auto attention =
-          chain.size() == 2 ? Attention::match(kernel, chain[0], chain[1]) : std::nullopt) {
-    auto isInEpilogue = [&](Operation *op) { return attention->epilogue.contains(op); };
-    return buildAttention(b, chip, *attention, profileOf(kernel, isInEpilogue));
-  }
+          chain.size() == 2 ? Attention::match(kernel, chain[0], chain[1]) : std::nullopt)
+    return usesWarpgroups ? orRefusal(hopper::buildAttention(b, chip, *attention))
+                          : buildAttention(b, chip, *attention);
   return chain.front().emitOpError(
       "must start attention or one chain of bf16 contractions from zero, with an elementwise "
       "epilogue; run weft-split-contractions first");

@@ -1,8 +1,24 @@
 #include "codegen/cuda/Distributor.h"
 
+#include "codegen/cuda/Passes.h"
 #include "codegen/cuda/Reduction.h"
 
 namespace weft::cuda {
+
+Distributor Distributor::with(const Placement &other) const {
+  Distributor fresh(b, other);
+  for (const auto &[value, slots] : values)
+    if (!isa<VectorType>(value.getType()))
+      fresh.bind(value, slots);
+  return fresh;
+}
+
+Distributor Distributor::at(scf::ForOp loop, Value step) const {
+  Distributor inside = *this;
+  if (loop)
+    inside.bind(loop.getInductionVar(), {step});
+  return inside;
+}
 
 Slots Distributor::get(Value value) {
   if (!values.contains(value))
@@ -32,6 +48,12 @@ void Distributor::translate(Block &block) {
 }
 
 void Distributor::translate(Operation *op) {
+  if (auto usually = op->getAttrOfType<BoolAttr>(usuallyAttr);
+      usually && isa<tile::MaskOp, arith::SelectOp>(op))
+    return bind(op->getResult(0), skipping(op, usually.getValue()));
+  if (auto rounding = dyn_cast<arith::TruncFOp>(op))
+    if (std::optional<Slots> rounded = roundInPairs(rounding))
+      return bind(rounding, *rounded);
   for (Value operand : op->getOperands())
     if (!isa<tile::BufferType>(operand.getType()))
       get(operand);
@@ -80,10 +102,53 @@ Slots Distributor::elementwise(Operation *op) {
     Operation *copy = b.clone(*op);
     for (auto [index, operand] : llvm::enumerate(operands))
       copy->setOperand(index, operand[slot]);
+    copy->setDiscardableAttrs(ArrayRef<NamedAttribute>());
     copy->getResult(0).setType(type.isIndex() ? b.getI32Type() : type);
     results.push_back(copy->getResult(0));
   }
   return results;
+}
+
+std::optional<Slots> Distributor::roundInPairs(arith::TruncFOp op) {
+  if (!getElementTypeOrSelf(op).isBF16() || placementOf(op).map.slots() < 2 ||
+      llvm::none_of(op->getUsers(), llvm::IsaPred<arith::ExtFOp>))
+    return std::nullopt;
+  // A product of two bf16 is exact in f32, so bf16 arithmetic rounds it alike.
+  SmallVector<Slots, 2> factors;
+  if (auto product = op.getIn().getDefiningOp<arith::MulFOp>();
+      product && !values.contains(product))
+    for (Value factor : product->getOperands())
+      if (auto widened = factor.getDefiningOp<arith::ExtFOp>();
+          widened && getElementTypeOrSelf(widened.getIn()).isBF16())
+        factors.push_back(get(widened.getIn()));
+  Slots wide = factors.size() == 2 ? Slots() : get(op.getIn()), rounded;
+  b.setLoc(op.getLoc());
+  for (int64_t slot = 0; slot < placementOf(op).map.slots(); slot += 2)
+    rounded.append(wide.empty() ? b.multiplyPair(ArrayRef(factors[0]).slice(slot, 2),
+                                                 ArrayRef(factors[1]).slice(slot, 2))
+                                : b.roundPair(wide[slot], wide[slot + 1]));
+  return rounded;
+}
+
+Slots Distributor::skipping(Operation *op, bool usual) {
+  auto padded = dyn_cast<tile::MaskOp>(op);
+  Slots kept = get(op->getOperand(padded ? 0 : usual ? 1 : 2));
+  Slots conditions = padded ? Slots() : get(op->getOperand(0));
+  Value skips = b.always();
+  Placement own = placementOf(op->getResult(0));
+  SmallVector<Vector> elements = own.vectors();
+  for (const Vector &row : own.vectors(Cols, own.map[Cols].slots))
+    for (int64_t slot : {row.slots.front(), row.slots.back()}) {
+      Value holds = padded ? isValid(padded, elements[slot].offset,
+                                     {padded.getValidRows(), padded.getValidCols()})
+                           : conditions[slot];
+      skips = b.both(skips, usual ? holds : b.apply<arith::XOrIOp>(holds, b.always()));
+    }
+  // What the branch translates is not known after it.
+  Distributor inside = *this;
+  return b.either(
+      skips, [&] { return kept; },
+      [&] { return padded ? inside.mask(padded) : inside.elementwise(op); });
 }
 
 Slots Distributor::iota(tile::IotaOp op) {

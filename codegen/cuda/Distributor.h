@@ -12,8 +12,16 @@ class Distributor {
 public:
   Distributor(ThreadBuilder &b, const Placement &placement) : b(b), placement(placement) {}
 
+  /// One that knows the same scalars, and no tile.
+  Distributor with(const Placement &other) const;
+  /// A copy for one step of `loop`, which may be null.
+  Distributor at(scf::ForOp loop, Value step) const;
+
   /// A scalar has one slot.
   Slots get(Value value);
+  Value scalar(Value index) { return get(index).front(); }
+  /// 1 if `loop` is null.
+  Value tripsOf(scf::ForOp loop) { return loop ? scalar(loop.getUpperBound()) : b.value(1); }
   void bind(Value value, Slots slots) { values[value] = std::move(slots); }
   /// The same for the slots of several values, one after another.
   Slots getAll(ValueRange several);
@@ -30,13 +38,16 @@ private:
   void translate(Operation *op);
   void translateLoop(scf::ForOp loop);
   Slots elementwise(Operation *op);
+  /// Nothing unless `op` rounds to bf16 what is widened again.
+  std::optional<Slots> roundInPairs(arith::TruncFOp op);
+  /// A select or a mask that a thread skips if its condition is `usual` throughout.
+  Slots skipping(Operation *op, bool usual);
   Slots iota(tile::IotaOp op);
   Slots mask(tile::MaskOp op);
   Slots load(const Access &access);
   /// The slots of `source`, repeated to fill a tile of `sizes`.
   Slots broadcast(Value source, Sizes sizes);
 
-  Value scalar(Value index) { return get(index).front(); }
   Placement placementOf(Value tile) { return placement.fittedTo(b, sizesOf(tile)); }
   SmallVector<Vector> vectorsOf(const Access &access);
   /// Whether the element at `offset` from the origin is among the first `valid` of `tile`.

@@ -3,6 +3,7 @@
 #include "codegen/cuda/Passes.h"
 #include "ir/tile/Tile.h"
 
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
@@ -44,6 +45,21 @@ std::string compile(llvm::Module &module, llvm::TargetMachine &machine) {
   return text.str().str();
 }
 
+/// The maps among a function's parameters, for a launch on these buffers.
+std::vector<TensorMap> tensorMapsOf(LLVM::LLVMFuncOp function, ArrayRef<int64_t> buffers) {
+  std::vector<TensorMap> maps;
+  for (unsigned parameter = buffers.size(); parameter < function.getNumArguments(); ++parameter) {
+    auto fields = function.getArgAttrOfType<DictionaryAttr>(parameter, tensorMapAttr);
+    auto number = [&](StringRef name) { return fields.getAs<IntegerAttr>(name).getInt(); };
+    auto list = [&](StringRef name) {
+      return fields.getAs<DenseI64ArrayAttr>(name).asArrayRef().vec();
+    };
+    maps.push_back({buffers[number("buffer")] + number("offset"), number("element_bytes"),
+                    list("extents"), list("strides"), list("box"), number("swizzle_bytes")});
+  }
+  return maps;
+}
+
 /// Heads a kernel's entry with its tiles and launch shape.
 void describe(std::string &ptx, tile::KernelOp kernel, const Launch &launch) {
   ArrayRef<int64_t> block = kernel.getBlock();
@@ -73,7 +89,10 @@ LogicalResult emitPtx(ModuleOp module, const Chip &chip, Program &program) {
   SymbolTable functions(device);
   llvm::StringSet<> described;
   for (Launch &launch : program.launches) {
-    Operation *function = functions.lookup(launch.kernel);
+    auto function = functions.lookup<LLVM::LLVMFuncOp>(launch.kernel);
+    if (auto grid = function->getAttrOfType<IntegerAttr>(gridAttr))
+      launch.grid = grid.getInt();
+    launch.tensorMaps = tensorMapsOf(function, launch.buffers);
     launch.threads = function->getAttrOfType<DenseI32ArrayAttr>("nvvm.reqntid")[0];
     launch.sharedBytes = function->getAttrOfType<IntegerAttr>(sharedBytesAttr).getInt();
     if (described.insert(launch.kernel).second)

@@ -1,6 +1,6 @@
+#include "codegen/cuda/Attention.h"
+#include "codegen/cuda/LinearIndex.h"
 #include "codegen/cuda/Passes.h"
-#include "ir/tile/Tile.h"
-#include "passes/Backend.h"
 
 namespace weft::cuda {
 
@@ -22,9 +22,7 @@ int64_t columnsOf(tile::BlockIdOp id) {
 /// With groups of two rows:   0 1 2        0 2 4
 ///                            3 4 5   ->   1 3 5
 ///                            6 7 8        6 7 8
-void group(tile::BlockIdOp original, int64_t rows, int64_t cols) {
-  ImplicitLocOpBuilder b(original.getLoc(), original);
-  Value id = tile::BlockIdOp::create(b, b.getIndexType());
+Value group(ImplicitLocOpBuilder &b, Value id, int64_t rows, int64_t cols) {
   Value height = arith::ConstantIndexOp::create(b, groupRows);
   Value width = arith::ConstantIndexOp::create(b, cols);
   Value blocks = arith::ConstantIndexOp::create(b, groupRows * cols);
@@ -36,9 +34,33 @@ void group(tile::BlockIdOp original, int64_t rows, int64_t cols) {
   }
   Value row = arith::AddIOp::create(b, top, arith::RemUIOp::create(b, within, height));
   Value col = arith::DivUIOp::create(b, within, height);
-  Value grouped = arith::AddIOp::create(b, col, arith::MulIOp::create(b, row, width));
-  original.getId().replaceAllUsesWith(grouped);
-  original.erase();
+  return arith::AddIOp::create(b, col, arith::MulIOp::create(b, row, width));
+}
+
+/// With six columns:   0 1 2 3 4 5   ->   5 0 4 1 3 2
+Value pair(ImplicitLocOpBuilder &b, Value id, int64_t cols) {
+  Value one = arith::ConstantIndexOp::create(b, 1),
+        last = arith::ConstantIndexOp::create(b, cols - 1);
+  Value col = arith::RemUIOp::create(b, id, arith::ConstantIndexOp::create(b, cols));
+  Value early = arith::ShRUIOp::create(b, col, one), late = arith::SubIOp::create(b, last, early);
+  Value further = arith::MulIOp::create(b, arith::SubIOp::create(b, early, late),
+                                        arith::AndIOp::create(b, col, one));
+  return arith::AddIOp::create(b, arith::SubIOp::create(b, id, col),
+                               arith::AddIOp::create(b, late, further));
+}
+
+/// What should take the place of `original`, or null.
+Value permute(tile::KernelOp kernel, tile::BlockIdOp original) {
+  ImplicitLocOpBuilder b(original.getLoc(), original);
+  auto id = [&]() -> Value { return tile::BlockIdOp::create(b, b.getIndexType()); };
+  int64_t grid = kernel.getGrid(), cols = columnsOf(original);
+  if (!hasUnevenTrips(kernel))
+    return cols > groupRows && grid > cols && grid % cols == 0 ? group(b, id(), grid / cols, cols)
+                                                               : Value();
+  if (kernel->hasAttr(warpgroupsAttr))
+    return pair(b, id(), cols > 1 && grid % cols == 0 ? cols : grid);
+  Value last = arith::ConstantIndexOp::create(b, grid - 1);
+  return arith::SubIOp::create(b, last, id());
 }
 
 struct GroupBlocks : impl::GroupBlocksBase<GroupBlocks> {
@@ -47,9 +69,9 @@ struct GroupBlocks : impl::GroupBlocksBase<GroupBlocks> {
       auto ids = kernel.getOps<tile::BlockIdOp>();
       if (kernel.getBlock()[Depth] == 0 || !llvm::hasSingleElement(ids))
         continue;
-      int64_t grid = kernel.getGrid(), cols = columnsOf(*ids.begin());
-      if (cols > groupRows && grid > cols && grid % cols == 0)
-        group(*ids.begin(), grid / cols, cols);
+      tile::BlockIdOp original = *ids.begin();
+      if (Value permuted = permute(kernel, original))
+        IRRewriter(original).replaceOp(original, withLimit(permuted, kernel.getGrid()));
     }
   }
 };

@@ -20,25 +20,27 @@ template <typename Op>
 class CallIntrinsic : public OpConversionPattern<Op> {
 public:
   /// The benefit puts it before upstream's pattern for the same op.
-  CallIntrinsic(MLIRContext *context, StringRef name)
-      : OpConversionPattern<Op>(context, /*benefit=*/2), name(StringAttr::get(context, name)) {}
+  CallIntrinsic(MLIRContext *context, StringRef name, StringRef roughName)
+      : OpConversionPattern<Op>(context, /*benefit=*/2), name(StringAttr::get(context, name)),
+        roughName(StringAttr::get(context, roughName)) {}
 
   LogicalResult matchAndRewrite(Op op, typename Op::Adaptor adaptor,
                                 ConversionPatternRewriter &rewriter) const override {
-    rewriter.replaceOpWithNewOp<LLVM::CallIntrinsicOp>(op, op.getType(), name,
+    bool isRough = bitEnumContainsAny(op.getFastmath(), arith::FastMathFlags::afn);
+    rewriter.replaceOpWithNewOp<LLVM::CallIntrinsicOp>(op, op.getType(), isRough ? roughName : name,
                                                        adaptor.getOperands());
     return success();
   }
 
 private:
-  StringAttr name;
+  StringAttr name, roughName;
 };
 
 /// LLVM would call a library for the others, and none is linked.
 bool hasInstruction(Operation *op) {
   if (isa<math::Exp2Op, math::Log2Op, math::RsqrtOp>(op))
     return op->getResult(0).getType().isF32();
-  return isa<math::AbsFOp, math::AbsIOp, math::FloorOp, math::CeilOp, math::TruncOp,
+  return isa<math::FmaOp, math::AbsFOp, math::AbsIOp, math::FloorOp, math::CeilOp, math::TruncOp,
              math::RoundEvenOp, math::CtPopOp, math::CountLeadingZerosOp>(op);
 }
 
@@ -58,9 +60,12 @@ struct LowerToLlvm : impl::LowerToLlvmBase<LowerToLlvm> {
     MLIRContext *context = &getContext();
     LLVMTypeConverter converter(context);
     RewritePatternSet patterns(context);
-    patterns.add<CallIntrinsic<math::Exp2Op>>(context, "llvm.nvvm.ex2.approx");
-    patterns.add<CallIntrinsic<math::Log2Op>>(context, "llvm.nvvm.lg2.approx.f");
-    patterns.add<CallIntrinsic<math::RsqrtOp>>(context, "llvm.nvvm.rsqrt.approx.f");
+    patterns.add<CallIntrinsic<math::Exp2Op>>(context, "llvm.nvvm.ex2.approx",
+                                              "llvm.nvvm.ex2.approx.ftz");
+    patterns.add<CallIntrinsic<math::Log2Op>>(context, "llvm.nvvm.lg2.approx.f",
+                                              "llvm.nvvm.lg2.approx.ftz.f");
+    patterns.add<CallIntrinsic<math::RsqrtOp>>(context, "llvm.nvvm.rsqrt.approx.f",
+                                               "llvm.nvvm.rsqrt.approx.ftz.f");
     populateSCFToControlFlowConversionPatterns(patterns);
     cf::populateControlFlowToLLVMConversionPatterns(converter, patterns);
     arith::populateArithToLLVMConversionPatterns(converter, patterns);

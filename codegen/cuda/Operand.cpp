@@ -25,11 +25,20 @@ tile::LoadOp loadBehind(Value term) {
 /// The load's only user, if that fills with the zero bits that `cp.async` can supply.
 tile::MaskOp zeroMaskOf(tile::LoadOp load) {
   auto mask = load->hasOneUse() ? dyn_cast<tile::MaskOp>(*load->user_begin()) : nullptr;
-  return mask && mask.getFill() == Builder(load).getZeroAttr(mask.getFill().getType()) ? mask
-                                                                                       : nullptr;
+  return mask && fillsWithZeroBits(mask) ? mask : nullptr;
 }
 
 } // namespace
+
+std::array<Value, 2> fragmentLine(ThreadBuilder &b, Axis minor) {
+  constexpr int64_t quarterSide = fragmentSide / 2;
+  // Eight lanes in turn point to the lines of each quarter.
+  Value thread = b.threadId();
+  std::array<Value, 2> line = {b.mul(b.digit(thread, quarterSide, 2), quarterSide),
+                               b.mul(b.digit(thread, 2 * quarterSide, 2), quarterSide)};
+  line[across(minor)] = b.add(line[across(minor)], b.digit(thread, 1, quarterSide));
+  return line;
+}
 
 Operand::Operand(ArrayRef<Value> terms, Axis depthAxis, Value counter, int64_t threads)
     : terms(terms), depthAxis(depthAxis), counter(counter), threads(threads) {
@@ -101,12 +110,7 @@ DenseMap<Value, SharedTile> Operand::prepare(ThreadBuilder &b, Value step, Value
 
 Slots Operand::fragment(ThreadBuilder &b, const SharedTile &term, Value origin, int64_t offset,
                         int64_t depth) const {
-  constexpr int64_t quarterSide = fragmentSide / 2;
-  // Eight lanes in turn point to the lines of each quarter.
-  Value thread = b.threadId();
-  std::array<Value, 2> line = {b.mul(b.digit(thread, quarterSide, 2), quarterSide),
-                               b.mul(b.digit(thread, 2 * quarterSide, 2), quarterSide)};
-  line[across(minor)] = b.add(line[across(minor)], b.digit(thread, 1, quarterSide));
+  std::array<Value, 2> line = fragmentLine(b, minor);
   line[across(depthAxis)] = b.add(line[across(depthAxis)], origin);
   Sizes corner = {offset, offset};
   corner[depthAxis] = depth;

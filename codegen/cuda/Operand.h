@@ -5,6 +5,9 @@
 
 namespace weft::cuda {
 
+/// Where in a 16x16 fragment the line starts that the running lane points `ldmatrix` to.
+std::array<Value, 2> fragmentLine(ThreadBuilder &b, Axis minor);
+
 /// bf16 that is multiplied as it was loaded takes the short way:
 ///
 ///   global --cp.async--> ring of stages --ldmatrix--> fragments

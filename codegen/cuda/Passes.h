@@ -14,5 +14,16 @@ namespace weft::cuda {
 constexpr StringLiteral deviceModuleName = "cuda.device";
 /// On each of those functions: its dynamic shared memory.
 constexpr StringLiteral sharedBytesAttr = "cuda.shared_bytes";
+/// On one whose blocks take several tiles each: how many blocks to launch.
+constexpr StringLiteral gridAttr = "cuda.grid";
+/// On each of its parameters that is a tensor map: a TensorMap's fields, and `buffer`, the
+/// parameter from which its offset counts.
+constexpr StringLiteral tensorMapAttr = "cuda.tensor_map";
+
+/// On a tile.kernel: TMA fetches its operands, and warpgroups multiply them.
+constexpr StringLiteral warpgroupsAttr = "cuda.warpgroups";
+/// On a select or a mask: the value that its condition has in most tiles throughout. Where it has
+/// that value at two places in a row, it has it between them.
+constexpr StringLiteral usuallyAttr = "cuda.usually";
 
 } // namespace weft::cuda

@@ -1,11 +1,33 @@
 include "mlir/Pass/PassBase.td"
 
+def TuneSoftmax : Pass<"weft-cuda-tune-softmax", "::mlir::ModuleOp"> {
+  let summary = "Spend fewer instructions on each of attention's scores";
+  let description = [{
+    Precedes `expand-math`. A constant factor of the scores and the subtraction of
+    their maximum become one multiply-add before an exp2 that flushes subnormals. Rows with a huge
+    maximum still subtract it first. Masks of positions are marked, so that a thread skips them
+    where they hide nothing.
+    Example: test/codegen/cuda/tune-softmax.mlir
+  }];
+}
+
+def FuseMultiplies : Pass<"weft-cuda-fuse-multiplies", "::mlir::ModuleOp"> {
+  let summary = "Add to a product without rounding it";
+  let description = [{
+    Follows `expand-math`. A subtraction stays as it is, since it may be meant to cancel exactly.
+    Example: test/codegen/cuda/fuse-multiplies.mlir
+  }];
+  let dependentDialects = ["::mlir::math::MathDialect"];
+}
+
 def GroupBlocks : Pass<"weft-cuda-group-blocks", "::mlir::ModuleOp"> {
   let summary = "Order a contraction's blocks so that those running together share operands";
   let description = [{
     Blocks start in the order of their ids. Where the fastest digit of `tile.block_id` counts more
     than eight blocks, the ids are permuted to go down groups of eight rows. A wave of blocks then
     covers a squarish part of the result, whose operands stay in the L2 cache.
+    Where the blocks' trips grow with their ids, as under a causal mask, the longest go first; on
+    warpgroups, which take their tiles in a fixed order, each long one is paired with a short one.
     Example: test/codegen/cuda/group-blocks.mlir
   }];
 }
@@ -16,7 +38,8 @@ def Distribute : Pass<"weft-cuda-distribute", "::mlir::ModuleOp"> {
     Follows `split-contractions` and `expand-math`. Each kernel's body moves to an `llvm.func` in
     a nested module, which records its threads and shared memory. Tiles become a few scalars a
     thread, accesses the widest vectors that are provably aligned, reductions shuffles, and
-    contractions a `cp.async` pipeline into `ldmatrix` and `mma.sync`.
+    contractions a `cp.async` pipeline into `ldmatrix` and `mma.sync`. In a kernel marked
+    `cuda.warpgroups` they become a TMA pipeline into `wgmma`.
     Example: test/codegen/cuda/distribute.mlir
   }];
   let dependentDialects = ["::mlir::LLVM::LLVMDialect", "::mlir::NVVM::NVVMDialect"];
@@ -26,7 +49,7 @@ def LowerToLlvm : Pass<"weft-cuda-lower-to-llvm", "::mlir::ModuleOp"> {
   let summary = "Leave only the `llvm` and `nvvm` dialects in each `llvm.func`";
   let description = [{
     Follows `cuda-distribute`. exp2, log2 and rsqrt become the GPU's approximations, which keep
-    subnormals. Upstream patterns do the rest.
+    subnormals unless marked `afn`. Upstream patterns do the rest.
     Example: test/codegen/cuda/lower-to-llvm.mlir
   }];
   let dependentDialects = ["::mlir::LLVM::LLVMDialect", "::mlir::cf::ControlFlowDialect"];

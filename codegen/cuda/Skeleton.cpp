@@ -1,6 +1,52 @@
 #include "codegen/cuda/Skeleton.h"
 
+#include "passes/LiveWords.h"
+
+#include "mlir/IR/Iterators.h"
+
 namespace weft::cuda {
+
+KernelProfile profileOf(tile::KernelOp kernel, function_ref<bool(Operation *)> includes) {
+  KernelProfile profile;
+  LiveWords<Value> live;
+  kernel.walk<WalkOrder::PostOrder, ReverseIterator>([&](Operation *op) {
+    if (!includes(op))
+      return;
+    TypeSwitch<Operation *>(op).Case<tile::LoadOp, tile::StoreOp>(
+        [&](auto access) { profile.accesses.push_back(Access(access).profile()); });
+    if (op->hasTrait<OpTrait::Elementwise>() && isa<VectorType>(op->getResult(0).getType()))
+      ++profile.elementwiseOps;
+    for (Value result : op->getResults())
+      live.define(result);
+    for (Value tile : op->getOperands())
+      if (isa<VectorType>(tile.getType()) && sizesOf(tile)[Cols] > 1 &&
+          !matchPattern(tile, m_Constant()))
+        live.use(tile, getElementTypeOrSelf(tile));
+  });
+  profile.liveWords = live.peak();
+  return profile;
+}
+
+bool addElementwiseSources(SetVector<Operation *> &ops, Value given) {
+  for (size_t i = 0; i < ops.size(); ++i) {
+    if (!ops[i] || isa<tile::ContractOp, tile::ReduceOp, scf::ForOp>(ops[i]))
+      return false;
+    for (Value operand : ops[i]->getOperands())
+      if (operand != given && (operand.getDefiningOp() || isa<VectorType>(operand.getType())))
+        ops.insert(operand.getDefiningOp());
+  }
+  return true;
+}
+
+std::optional<Epilogue> Epilogue::of(Value result, ArrayRef<tile::StoreOp> stores) {
+  Epilogue epilogue{result, SmallVector<tile::StoreOp>(stores)};
+  epilogue.ops.insert_range(stores);
+  if (!addElementwiseSources(epilogue.ops, result))
+    return std::nullopt;
+  epilogue.profile = profileOf(result.getDefiningOp()->getParentOfType<tile::KernelOp>(),
+                               [&](Operation *op) { return epilogue.ops.contains(op); });
+  return epilogue;
+}
 
 Placement placeSums(ThreadBuilder &b, Sizes part, std::array<Value, 2> corner) {
   // The ISA gives each lane two neighbouring sums of every 8x8 square.
@@ -9,6 +55,15 @@ Placement placeSums(ThreadBuilder &b, Sizes part, std::array<Value, 2> corner) {
   for (Axis axis : {Rows, Cols})
     sums.origin[axis] = b.add(sums.origin[axis], corner[axis]);
   return sums;
+}
+
+Slots fragmentOf(ThreadBuilder &b, const Slots &tile, int64_t cols, int64_t row, int64_t col) {
+  // A lane holds the same elements of a fragment as of a square of sums.
+  int64_t pitch = cols / 4, corner = row / 8 * pitch + col / 4;
+  Slots fragment;
+  for (int64_t slot : {corner, corner + pitch, corner + 2, corner + pitch + 2})
+    fragment.push_back(b.pair(tile[slot], tile[slot + 1]));
+  return fragment;
 }
 
 void multiply(ThreadBuilder &b, ArrayRef<Slots> lhs, ArrayRef<Slots> rhs, Slots &sums,
@@ -22,10 +77,6 @@ void multiply(ThreadBuilder &b, ArrayRef<Slots> lhs, ArrayRef<Slots> rhs, Slots 
       Vector square{{}, {top, top + 1, top + pitch, top + pitch + 1}};
       square.scatter(b.multiplyAdd(left, right, square.gather(sums)), sums);
     }
-}
-
-Value stepsOf(ThreadBuilder &b, scf::ForOp loop) {
-  return loop ? Distributor(b, {}).get(loop.getUpperBound()).front() : b.value(1);
 }
 
 Slots pipeline(ThreadBuilder &b, const CudaChip &chip, const std::array<Operand, 2> &operands,
@@ -79,8 +130,9 @@ Slots pipeline(ThreadBuilder &b, const CudaChip &chip, const std::array<Operand,
   });
 }
 
-void buildEpilogue(ThreadBuilder &b, Value result, const Placement &placement, const Slots &sums,
-                   const KernelProfile &epilogue, int64_t threads) {
+void buildEpilogue(ThreadBuilder &b, const Epilogue &epilogue, const Placement &placement,
+                   const Slots &sums, int64_t threads) {
+  Value result = epilogue.result;
   // The sums take the operands' place once every warp has left it.
   SharedTile exchange{.sizes = sizesOf(result), .element = b.getF32Type(), .holdsSums = true};
   b.reserveShared(exchange.bytes());
@@ -88,11 +140,11 @@ void buildEpilogue(ThreadBuilder &b, Value result, const Placement &placement, c
   exchange.store(b, placement, sums);
   b.barrier();
 
-  ThreadMap map = mapEpilogue(epilogue, exchange.sizes, threads);
+  ThreadMap map = mapEpilogue(epilogue.profile, exchange.sizes, threads);
   forEachStrip(b, exchange.sizes, map, [&](const Placement &strip) {
     Distributor distributor(b, strip);
     distributor.bind(result, exchange.load(b, strip));
-    for (auto store : result.getParentBlock()->getOps<tile::StoreOp>())
+    for (tile::StoreOp store : epilogue.stores)
       distributor.store(Access(store));
   });
 }

@@ -18,18 +18,18 @@ ModuleOp ThreadBuilder::createDeviceModule(ModuleOp host) {
   auto b = ImplicitLocOpBuilder::atBlockEnd(host.getLoc(), host.getBody());
   auto device = ModuleOp::create(b, StringRef(deviceModuleName));
   b.setInsertionPointToStart(device.getBody());
-  // Swizzles count banks from a 128-byte boundary.
+  // The swizzles of TMA and wgmma work on whole addresses, and repeat after 1024 bytes.
   LLVM::GlobalOp::create(b, LLVM::LLVMArrayType::get(b.getI8Type(), 0), /*isConstant=*/false,
-                         LLVM::Linkage::External, sharedName, Attribute(), /*alignment=*/128,
+                         LLVM::Linkage::External, sharedName, Attribute(), /*alignment=*/1024,
                          sharedSpace);
   return device;
 }
 
 ThreadBuilder::ThreadBuilder(ModuleOp device, tile::KernelOp kernel)
-    : ImplicitLocOpBuilder(kernel.getLoc(), kernel.getContext()) {
+    : ImplicitLocOpBuilder(kernel.getLoc(), kernel.getContext()),
+      bufferCount(kernel.getBody()->getNumArguments()) {
   setInsertionPointToEnd(device.getBody());
-  SmallVector<Type> pointers(kernel.getBody()->getNumArguments(),
-                             LLVM::LLVMPointerType::get(context, globalSpace));
+  SmallVector<Type> pointers(bufferCount, LLVM::LLVMPointerType::get(context, globalSpace));
   auto function = LLVM::LLVMFuncOp::create(
       *this, kernel.getSymName(),
       LLVM::LLVMFunctionType::get(LLVM::LLVMVoidType::get(context), pointers));
@@ -46,6 +46,7 @@ ThreadBuilder::ThreadBuilder(ModuleOp device, tile::KernelOp kernel)
   thread = NVVM::ThreadIdXOp::create(*this, getI32Type());
   shared = LLVM::AddressOfOp::create(*this, LLVM::LLVMPointerType::get(context, sharedSpace),
                                      sharedName);
+  sharedStart = addressOf(shared);
 }
 
 void ThreadBuilder::finish(int64_t threads) {
@@ -57,6 +58,42 @@ void ThreadBuilder::finish(int64_t threads) {
   // Otherwise ptxas may spill a few registers to fit one more block on a multiprocessor.
   function->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(), getI32IntegerAttr(1));
   function->setAttr(sharedBytesAttr, getI64IntegerAttr(sharedBytes));
+}
+
+void ThreadBuilder::setGrid(int64_t blocks) {
+  entry->getParentOp()->setAttr(gridAttr, getI64IntegerAttr(blocks));
+}
+
+Value ThreadBuilder::addTensorMap(Value buffer, const TensorMap &map) {
+  constexpr int64_t mapBytes = 128, mapAlignment = 64;
+  DictionaryAttr fields =
+      getDictionaryAttr({{"buffer", getI64IntegerAttr(cast<BlockArgument>(buffer).getArgNumber())},
+                         {"offset", getI64IntegerAttr(map.offset)},
+                         {"element_bytes", getI64IntegerAttr(map.elementBytes)},
+                         {"extents", getDenseI64ArrayAttr(map.extents)},
+                         {"strides", getDenseI64ArrayAttr(map.strides)},
+                         {"box", getDenseI64ArrayAttr(map.box)},
+                         {"swizzle_bytes", getI64IntegerAttr(map.swizzleBytes)}});
+  // As a grid constant, the map is not copied to local memory when its address is taken.
+  DictionaryAttr attributes =
+      getDictionaryAttr({{LLVM::LLVMDialect::getByValAttrName(),
+                          TypeAttr::get(LLVM::LLVMArrayType::get(getI8Type(), mapBytes))},
+                         {LLVM::LLVMDialect::getAlignAttrName(), getI64IntegerAttr(mapAlignment)},
+                         {NVVM::NVVMDialect::getGridConstantAttrName(), getUnitAttr()},
+                         {tensorMapAttr, fields}});
+  auto function = cast<LLVM::LLVMFuncOp>(entry->getParentOp());
+  Value parameter = entry->addArgument(LLVM::LLVMPointerType::get(context), getLoc());
+  SmallVector<DictionaryAttr> all;
+  function.getAllArgAttrs(all);
+  all.push_back(attributes);
+  function.setFunctionType(LLVM::LLVMFunctionType::get(LLVM::LLVMVoidType::get(context),
+                                                       llvm::to_vector(entry->getArgumentTypes())));
+  function.setAllArgAttrs(all);
+  return parameter;
+}
+
+Value ThreadBuilder::addressOf(Value sharedPointer) {
+  return LLVM::PtrToIntOp::create(*this, getI32Type(), sharedPointer);
 }
 
 Value ThreadBuilder::blockId() { return NVVM::BlockIdXOp::create(*this, getI32Type()); }
@@ -107,10 +144,30 @@ void ThreadBuilder::when(Value condition, function_ref<void()> body) {
   body();
 }
 
+Slots ThreadBuilder::either(Value condition, function_ref<Slots()> then,
+                            function_ref<Slots()> otherwise) {
+  // The branches come first, since they give the types of the results.
+  std::array<Region, 2> regions;
+  Slots yielded;
+  for (auto [region, body] : llvm::zip(regions, std::array{then, otherwise})) {
+    InsertionGuard guard(*this);
+    createBlock(&region);
+    yielded = body();
+    scf::YieldOp::create(*this, yielded);
+  }
+  auto branch = scf::IfOp::create(*this, ValueRange(yielded).getTypes(), condition,
+                                  /*addThenBlock=*/false, /*addElseBlock=*/false);
+  branch.getThenRegion().takeBody(regions[0]);
+  branch.getElseRegion().takeBody(regions[1]);
+  return branch.getResults();
+}
+
 Slots ThreadBuilder::repeat(Int trips, const Slots &initial,
                             function_ref<Slots(Value, Slots)> body) {
   Value zero = value(0), end = value(trips), one = value(1);
-  if (end == one)
+  if (matchPattern(end, m_Zero()))
+    return initial;
+  if (matchPattern(end, m_One()))
     return body(zero, initial);
   auto loop = scf::ForOp::create(*this, zero, end, one, initial,
                                  [](OpBuilder &, Location, Value, ValueRange) {});
@@ -138,14 +195,11 @@ Slots ThreadBuilder::load(Value pointer, Type element, int64_t count) {
   Type stored = element.isInteger(1) ? getI8Type() : element;
   Value loaded = LLVM::LoadOp::create(*this, count > 1 ? VectorType::get(count, stored) : stored,
                                       pointer, count * bytesOf(element));
-  Slots elements;
-  for (int64_t i = 0; i < count; ++i) {
-    Value one = count > 1 ? LLVM::ExtractElementOp::create(*this, loaded, value(i)) : loaded;
-    if (stored != element)
+  Slots elements = count > 1 ? elementsOf(loaded) : Slots{loaded};
+  if (stored != element)
+    for (Value &one : elements)
       one = arith::CmpIOp::create(*this, arith::CmpIPredicate::ne, one,
                                   constant(getZeroAttr(stored)));
-    elements.push_back(one);
-  }
   return elements;
 }
 
@@ -156,6 +210,31 @@ void ThreadBuilder::store(Value pointer, ArrayRef<Value> elements) {
       one = arith::ExtUIOp::create(*this, getI8Type(), one);
   Value packed = stored.size() > 1 ? pack(stored) : stored.front();
   LLVM::StoreOp::create(*this, packed, pointer, stored.size() * bytesOf(stored.front().getType()));
+}
+
+Slots ThreadBuilder::assemble(StringRef text, ValueRange inputs, TypeRange results,
+                              ValueRange updated) {
+  auto letterOf = [](Type type) {
+    return type.isF32() ? 'f' : type.isInteger(1) ? 'b' : type.isInteger(32) ? 'r' : 'l';
+  };
+  std::string constraints;
+  for (Type type : results)
+    constraints += fmt::format("={},", letterOf(type));
+  for (Value input : inputs)
+    constraints += fmt::format("{},", letterOf(input.getType()));
+  for (size_t result = 0; result < updated.size(); ++result)
+    constraints += fmt::format("{},", result);
+  constraints += "~{memory}";
+
+  Slots operands(inputs);
+  llvm::append_range(operands, updated);
+  Type type = results.empty() ? Type() : results.front();
+  if (results.size() > 1)
+    type = LLVM::LLVMStructType::getLiteral(context, llvm::to_vector(results));
+  auto op = LLVM::InlineAsmOp::create(*this, type, operands, text, constraints,
+                                      /*has_side_effects=*/true, /*is_align_stack=*/false,
+                                      LLVM::TailCallKind::None, nullptr, nullptr);
+  return results.size() > 1 ? unpack(op.getRes(), results.size()) : Slots(op->getResults());
 }
 
 void ThreadBuilder::barrier() { NVVM::Barrier0Op::create(*this); }
@@ -208,6 +287,19 @@ Value ThreadBuilder::pair(Value low, Value high) {
   return LLVM::BitcastOp::create(*this, getI32Type(), pack({low, high}));
 }
 
+Slots ThreadBuilder::roundPair(Value low, Value high) {
+  // LLVM would round each by itself, on a slower unit, unless they go on as a pair.
+  auto rounded =
+      LLVM::CallIntrinsicOp::create(*this, VectorType::get(2, getBF16Type()),
+                                    getStringAttr("llvm.nvvm.ff2bf16x2.rn"), ValueRange{high, low});
+  return elementsOf(rounded.getResult(0));
+}
+
+Slots ThreadBuilder::multiplyPair(ArrayRef<Value> lhs, ArrayRef<Value> rhs) {
+  Value left = pack(lhs), right = pack(rhs);
+  return elementsOf(LLVM::FMulOp::create(*this, left, right));
+}
+
 Slots ThreadBuilder::multiplyAdd(ArrayRef<Value> lhs, ArrayRef<Value> rhs, ArrayRef<Value> sums) {
   Type type =
       LLVM::LLVMStructType::getLiteral(context, SmallVector<Type>(sums.size(), getF32Type()));
@@ -224,6 +316,12 @@ Value ThreadBuilder::pack(ArrayRef<Value> elements) {
   for (int64_t i = 0; i < count; ++i)
     packed = LLVM::InsertElementOp::create(*this, packed, elements[i], value(i));
   return packed;
+}
+
+Slots ThreadBuilder::elementsOf(Value vector) {
+  return llvm::map_to_vector(
+      llvm::seq(cast<VectorType>(vector.getType()).getNumElements()),
+      [&](int64_t i) -> Value { return LLVM::ExtractElementOp::create(*this, vector, value(i)); });
 }
 
 Slots ThreadBuilder::unpack(Value structure, int64_t fields) {

@@ -1,7 +1,9 @@
-// Builds the code of one GPU thread. Every choice of a GPU instruction is made here.
+// Builds the code of one GPU thread. Every choice of an instruction that all GPUs have is made
+// here.
 #pragma once
 
 #include "ir/tile/Tile.h"
+#include "target/Executable.h"
 
 namespace weft::cuda {
 
@@ -22,12 +24,20 @@ public:
   /// Starts the kernel's function in `device`.
   ThreadBuilder(ModuleOp device, tile::KernelOp kernel);
   void finish(int64_t threads);
+  /// Launches so many blocks, and not one for each tile.
+  void setGrid(int64_t blocks);
+  /// Adds a parameter for `map`, whose offset counts from the start of `buffer`.
+  Value addTensorMap(Value buffer, const TensorMap &map);
+  ValueRange tensorMaps() const { return entry->getArguments().drop_front(bufferCount); }
 
   Value threadId() const { return thread; }
   Value blockId();
   Value pointerTo(Value buffer) const;
   /// A pointer into shared memory, of which the launch will provide at least `reserveShared`.
   Value sharedMemory() const { return shared; }
+  /// The same as an i32, so many bytes further on.
+  Value sharedAddress(Int offset) { return add(sharedStart, offset); }
+  Value addressOf(Value sharedPointer);
   void reserveShared(int64_t bytes) { sharedBytes = std::max(sharedBytes, bytes); }
 
   Value value(Int number);
@@ -47,6 +57,8 @@ public:
   Value select(Value condition, Int chosen, Int otherwise);
 
   void when(Value condition, function_ref<void()> body);
+  /// Returns what the branch that is taken returns.
+  Slots either(Value condition, function_ref<Slots()> then, function_ref<Slots()> otherwise);
   /// A loop from 0 whose body returns what it carries. A single trip needs no loop.
   Slots repeat(Int trips, const Slots &initial, function_ref<Slots(Value, Slots)> body);
   void repeat(int64_t trips, function_ref<void(Value)> body);
@@ -56,6 +68,11 @@ public:
   /// One access of `count` elements, aligned to their total size.
   Slots load(Value pointer, Type element, int64_t count);
   void store(Value pointer, ArrayRef<Value> elements);
+
+  /// PTX that LLVM keeps in order with all accesses. It numbers the results first, and then the
+  /// inputs. The results start as `updated`, if that is given.
+  Slots assemble(StringRef text, ValueRange inputs = {}, TypeRange results = {},
+                 ValueRange updated = {});
 
   void barrier();
   /// What the lane whose number differs by `laneMask` holds in `element`.
@@ -70,17 +87,22 @@ public:
   Slots loadMatrices(Value line, bool transposed);
   /// Two bf16 in one register.
   Value pair(Value low, Value high);
+  /// Two f32, rounded to bf16 by one instruction.
+  Slots roundPair(Value low, Value high);
+  /// The products of two pairs of bf16.
+  Slots multiplyPair(ArrayRef<Value> lhs, ArrayRef<Value> rhs);
   /// A warp's 16x16 by 16x8 product of bf16 pairs, added to four f32 sums.
   Slots multiplyAdd(ArrayRef<Value> lhs, ArrayRef<Value> rhs, ArrayRef<Value> sums);
 
 private:
   Value pack(ArrayRef<Value> elements);
+  Slots elementsOf(Value vector);
   Slots unpack(Value structure, int64_t fields);
 
   Block *entry;
   DenseMap<Attribute, Value> constants;
-  Value thread, shared;
-  int64_t sharedBytes = 0;
+  Value thread, shared, sharedStart;
+  int64_t bufferCount, sharedBytes = 0;
 };
 
 } // namespace weft::cuda

@@ -65,6 +65,7 @@ FailureOr<SmallVector<KernelUse>> KernelLibrary::kernelsFor(FusionOp fusion, boo
     std::string name = identifierFor(sourceName(fusion)) + "_" + std::to_string(kernelCount++);
     kernels.push_back(
         {emitKernel(builder, fusion.getLoc(), name, program, *schedule, tensors), read});
+    backend.annotate(kernels.back().kernel, chip, schedule->profile, schedule->block);
   }
   // Kernels made for a repeated input would not tell two different ones apart.
   if (DenseSet<Value>(llvm::from_range, inputs).size() == inputs.size())

@@ -260,6 +260,11 @@ private:
     auto type = cast<RankedTensorType>(access.tensor.getType());
     profile.tensorElements = cast<LayoutAttr>(type.getEncoding()).toLayout().storedElements();
     profile.irregular = !program.space.isLinear(access.address);
+    profile.alignment = access.address.constant;
+    for (auto [loop, stride] : access.address.terms)
+      if (schedule.extents.contains(loop) &&
+          !(profile.contiguous && schedule.axisOf(loop) == profile.contiguous))
+        profile.alignment = std::gcd(profile.alignment, stride);
     return profile;
   }
 
@@ -282,9 +287,13 @@ private:
     profile.exactContraction = program.contraction && program.operands().front()->type.isF32();
     for (auto [operand, load] : llvm::enumerate(operands)) {
       AccessProfile &access = profile.accesses.emplace_back(describe(load->access, false));
-      for (Axis axis : schedule.operandAxes(operand))
-        access.spans[axis] = true;
       access.isCast = load != program.operands()[operand];
+      for (Axis axis : schedule.operandAxes(operand)) {
+        access.spans[axis] = true;
+        // Lines that repeat or run backwards are no matrix that a copy engine can be given.
+        if (schedule.axes[axis] && schedule.stride(load->access.address, axis) < 1)
+          access.alignment = 1;
+      }
     }
     for (const Node &node : program.nodes) {
       if (node.kind == Node::Load && !llvm::is_contained(operands, &node))

@@ -211,7 +211,8 @@ struct TilePass : impl::TileBase<TilePass> {
       return signalPassFailure();
     FailureOr<Chip> chip = chipOf(getOperation());
     if (failed(chip) || failed(Bufferizer(model, lookUpBackend(*chip), *chip).run()))
-      signalPassFailure();
+      return signalPassFailure();
+    lookUpBackend(*chip).finishTiling(getOperation(), *chip);
   }
 
   BackendLookup lookUpBackend;

@@ -1,0 +1,27 @@
+// Reads a kernel's scalar indices back as sums of multiples of its digits.
+#pragma once
+
+#include "ir/tile/Tile.h"
+
+namespace weft::cuda {
+
+/// On an op that gives an index: it is one digit, from 0 up to and without this number.
+constexpr StringLiteral limitAttr = "cuda.limit";
+
+/// constant + the sum of coefficient * digit. A digit is an index that is no such sum itself, such
+/// as a block's row in the grid.
+struct LinearIndex {
+  static LinearIndex of(Value index);
+  void add(const LinearIndex &other, int64_t factor = 1);
+
+  int64_t constant = 0;
+  llvm::MapVector<Value, int64_t> terms;
+};
+
+/// A number that `index` stays below, if one is known.
+std::optional<int64_t> limitOf(Value index);
+
+/// Records the limit of `index`, which an op gives, and returns it.
+Value withLimit(Value index, int64_t limit);
+
+} // namespace weft::cuda

@@ -1,0 +1,57 @@
+// A block of threads that stays on its multiprocessor, and works through one tile after another.
+#pragma once
+
+#include "codegen/cuda/Distributor.h"
+#include "codegen/cuda/hopper/Plan.h"
+
+namespace weft::cuda::hopper {
+
+/// The consumer warpgroups come first. One thread of the warp after them is the producer.
+class Roles {
+public:
+  Roles(ThreadBuilder &b, tile::KernelOp kernel, const Plan &plan);
+
+  // What the kernel needs, all to be added before `run`. Each returns an offset in shared memory.
+  int64_t addMemory(int64_t bytes);
+  int64_t addBarriers(int64_t count, int64_t arrivals);
+
+  /// Sets the block up, and builds the code of each role. Returns the block's threads.
+  int64_t run(function_ref<void()> produce, function_ref<void()> consume);
+
+  /// Takes what translates the tile's scalars, how many tiles the block has begun before it, and
+  /// what the last call returned.
+  using TileBody = function_ref<Slots(Distributor &, Value, Slots)>;
+  /// Visits the tiles that the running role works on.
+  void forEachTile(const Slots &initial, TileBody body);
+
+  /// If `isWanted`, two consumers take turns on the tensor cores within `body`, the first one
+  /// first. Otherwise taking and passing a turn do nothing.
+  void withTurns(bool isWanted, function_ref<void()> body);
+  void takeTurn();
+  void passTurn();
+
+  /// Of a consumer: the first of its warpgroup's rows in a tile, and of its warp's.
+  Value groupTop();
+  Value warpTop();
+
+  ThreadBuilder &b;
+  const Plan plan;
+  Value warp;
+  /// True in one lane of a consumer warp.
+  Value isLeader;
+
+private:
+  struct Barriers {
+    int64_t start, count, arrivals;
+  };
+
+  void buildConsumer(function_ref<void()> consume);
+
+  tile::KernelOp kernel;
+  Value group, tileCount;
+  bool isConsuming = false, takesTurns = false;
+  int64_t sharedBytes = barrierAreaBytes;
+  SmallVector<Barriers> barriers;
+};
+
+} // namespace weft::cuda::hopper

@@ -1,0 +1,119 @@
+#include "codegen/cuda/hopper/TensorView.h"
+
+namespace weft::cuda::hopper {
+namespace {
+
+constexpr size_t mostDimensions = 5;
+
+} // namespace
+
+void TensorView::Dimension::absorb(const LinearIndex &digit, int64_t limit, int64_t step) {
+  int64_t common = std::gcd(stride, step);
+  LinearIndex joint;
+  joint.add(coordinate, stride / common);
+  joint.add(digit, step / common);
+  coordinate = joint;
+  extent = ((extent - 1) * stride + (limit - 1) * step) / common + 1;
+  stride = common;
+}
+
+/// Takes what the axis accounts for out of `address`.
+bool TensorView::addAxis(Axis axis, tile::MaskOp mask, LinearIndex &address) {
+  int64_t size = sizesOf(access.tile)[axis];
+  auto isWhole = [&](Value count) { return getConstantIntValue(count) >= size; };
+  Value kept = !mask ? Value() : axis == Rows ? mask.getValidRows() : mask.getValidCols();
+  bool isMasked = kept && !isWhole(kept);
+  Value valid = isMasked ? kept : access.valid[axis];
+  Dimension &dimension = dimensions.emplace_back(
+      Dimension{access.strides[axis], size, {}, axis, !isWhole(valid), isMasked || access.isStore});
+  if (dimension.isRagged) {
+    // The count is min(extent - coordinate, size), or else the extent.
+    auto least = valid.getDefiningOp<arith::MinSIOp>();
+    LinearIndex left = LinearIndex::of(least && isWhole(least.getRhs()) ? least.getLhs() : valid);
+    if (left.constant < 1 || (!least && !left.terms.empty()))
+      return false;
+    dimension.extent = std::exchange(left.constant, 0);
+    dimension.coordinate.add(left, -1);
+    address.add(left, dimension.stride);
+  }
+  return dimension.stride > 0 || dimension.extent == 1;
+}
+
+/// The dimension that should take in a digit which moves the address by `step`.
+TensorView::Dimension &TensorView::homeOf(int64_t step) {
+  Dimension *below = &dimensions.front();
+  for (Dimension &dimension : dimensions)
+    if (dimension.stride <= step && dimension.stride > below->stride)
+      below = &dimension;
+  // Past a ragged end lies data that is not worth fetching, unless the next tile starts before it.
+  bool staysOpen = !below->isRagged || (!below->clips && step < below->extent * below->stride);
+  if (step % below->stride == 0 && staysOpen)
+    return *below;
+  return dimensions.size() < mostDimensions ? dimensions.emplace_back(Dimension{step})
+                                            : dimensions.back();
+}
+
+std::optional<TensorView> TensorView::of(const Access &access, tile::MaskOp mask) {
+  std::optional<Axis> minor = access.contiguous();
+  TensorView view(access);
+  LinearIndex address = LinearIndex::of(access.base);
+  if (!minor || access.offsets || !view.addAxis(*minor, mask, address) ||
+      !view.addAxis(across(*minor), mask, address))
+    return std::nullopt;
+
+  int64_t vector = vectorBytes / bytesOf(access.element());
+  int64_t alignment = std::gcd(address.constant, view.dimensions.back().stride);
+  for (int64_t step : llvm::make_second_range(view.dimensions.front().coordinate.terms))
+    alignment = std::gcd(alignment, step);
+  // Nothing says that a store stops within a vector.
+  if (access.isStore)
+    alignment = std::gcd(alignment, view.dimensions.front().extent);
+  view.start = address.constant;
+  auto terms = address.terms.takeVector();
+  llvm::sort(terms, [](auto a, auto b) { return std::abs(a.second) < std::abs(b.second); });
+  for (auto [value, step] : terms) {
+    std::optional<int64_t> limit = limitOf(value);
+    if (!limit)
+      return std::nullopt;
+    alignment = std::gcd(alignment, step);
+    // A digit that walks backwards is counted from its other end.
+    LinearIndex digit{step < 0 ? *limit - 1 : 0};
+    digit.terms[value] = step < 0 ? -1 : 1;
+    view.start += digit.constant * step;
+    view.homeOf(std::abs(step)).absorb(digit, *limit, std::abs(step));
+  }
+  if (alignment % vector != 0)
+    return std::nullopt;
+
+  // A lone line has no stride of its own.
+  if (view.dimensions[1].extent == 1)
+    view.dimensions[1].stride = roundUp(view.dimensions.front().extent, vector);
+  llvm::sort(llvm::drop_begin(view.dimensions),
+             [](const Dimension &a, const Dimension &b) { return a.stride < b.stride; });
+  return view;
+}
+
+Value TensorView::addMap(ThreadBuilder &b, Sizes box) const {
+  int64_t bytes = bytesOf(access.element());
+  TensorMap map{
+      .offset = start * bytes, .elementBytes = bytes, .swizzleBytes = box[access.minor()] * bytes};
+  for (const Dimension &dimension : dimensions) {
+    if (!map.extents.empty())
+      map.strides.push_back(dimension.stride * bytes);
+    map.extents.push_back(dimension.extent);
+    map.box.push_back(dimension.axis ? box[*dimension.axis] : 1);
+  }
+  return b.addTensorMap(access.buffer, map);
+}
+
+Slots TensorView::coordinates(ThreadBuilder &b, Distributor &scalars,
+                              std::array<Value, 2> offset) const {
+  return llvm::map_to_vector(dimensions, [&](const Dimension &dimension) {
+    Value sum = b.value(dimension.coordinate.constant);
+    for (auto [digit, coefficient] : dimension.coordinate.terms)
+      sum = b.add(b.mul(scalars.scalar(digit), coefficient), sum);
+    return dimension.axis ? b.add(sum, offset[*dimension.axis]) : sum;
+  });
+}
+
+} // namespace weft::cuda::hopper

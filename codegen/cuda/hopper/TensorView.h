@@ -1,0 +1,48 @@
+// A load or a store as TMA sees it: a box in a tensor of up to five dimensions.
+#pragma once
+
+#include "codegen/cuda/Distributor.h"
+#include "codegen/cuda/LinearIndex.h"
+
+namespace weft::cuda::hopper {
+
+/// The widest swizzle, and so the longest line of a box.
+constexpr int64_t longestLineBytes = 128;
+
+/// The tile's two axes are dimensions, which end where its valid elements do. The other digits of
+/// its address join those where they can, and are further dimensions where they cannot.
+class TensorView {
+public:
+  /// Nothing if TMA cannot address the tile. `mask`, which may be null, is that which fills a load
+  /// with zeros.
+  static std::optional<TensorView> of(const Access &access, tile::MaskOp mask = nullptr);
+
+  /// Adds the kernel's parameter for copies of `box`, whose lines are swizzled as in a SharedTile.
+  Value addMap(ThreadBuilder &b, Sizes box) const;
+
+  /// Of the element `offset` past the tile's first. `scalars` translates the digits.
+  Slots coordinates(ThreadBuilder &b, Distributor &scalars, std::array<Value, 2> offset) const;
+
+private:
+  struct Dimension {
+    /// Takes in a digit that is below `limit`, and moves the address by `step`.
+    void absorb(const LinearIndex &digit, int64_t limit, int64_t step);
+
+    int64_t stride = 1, extent = 1;
+    LinearIndex coordinate;
+    std::optional<Axis> axis;
+    /// Whether some tiles run past the end, and whether what lies there must be left alone.
+    bool isRagged = false, clips = false;
+  };
+
+  explicit TensorView(const Access &access) : access(access) {}
+  bool addAxis(Axis axis, tile::MaskOp mask, LinearIndex &address);
+  Dimension &homeOf(int64_t step);
+
+  Access access;
+  /// In elements, as the strides are.
+  int64_t start = 0;
+  SmallVector<Dimension, 5> dimensions;
+};
+
+} // namespace weft::cuda::hopper
