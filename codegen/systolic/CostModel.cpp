@@ -216,7 +216,9 @@ private:
     else if (!access.contiguous && tile.shape[1] > 1)
       work.serial += tile.valid[0] * nestedPieceCycles;
     else if (access.rowRun > 0)
-      work.serial += ceilDiv(tile.valid[0], access.rowRun) * nestedPieceCycles;
+      work.serial += std::min(ceilDiv(tile.valid[0], access.rowRun),
+                              access.pitch > tile.shape[1] ? access.rowRun : INT64_MAX) *
+                     nestedPieceCycles;
     if ((tile.transposed && !tile.isWeights) || (tile.shape[1] == 1 && !access.isStore))
       work.serial += words * chip.timing(TimingClass::Transpose).interval;
     if (tile.isOperand && kernel.exactContraction)
@@ -318,13 +320,20 @@ private:
 
   void addContraction() {
     // A sum that is only stored is made in the store's buffer.
-    if (kernel.elementwiseOps > operandCasts() || steps > 1)
+    const AccessProfile &store = kernel.accesses.back();
+    bool isDirect = kernel.elementwiseOps == operandCasts() && kernel.accesses.size() == 3 &&
+                    store.contiguous == Cols && (steps == 1 || store.rowRun == 0);
+    if (!isDirect || (steps > 1 && share > 1))
       vmem += wordTileBytes();
-    else
-      rest.stores = 0;
     int left = kernel.accesses[0].spans[Rows] ? 0 : 1;
-    step.serial += planMatmul(chip, block, {bytesOf(left), bytesOf(1 - left)}).cycles *
-                   (kernel.exactContraction ? splitProducts : 1);
+    MatmulPlan plan = planMatmul(chip, block, {bytesOf(left), bytesOf(1 - left)});
+    step.serial += plan.cycles * (kernel.exactContraction ? splitProducts : 1);
+    if (!isDirect)
+      return;
+    rest.stores = 0;
+    // The last block's rows leave as its last step completes them.
+    for (double &cycles : MutableArrayRef(lastStores).take_front(steps > 1 ? 2 : 0))
+      cycles -= std::min(cycles, step.serial) * std::max(1 - 1.5 / plan.passes[Rows], 0.0);
   }
 
   /// It takes second copies of the sum and of the epilogue's tiles, and the slots that the

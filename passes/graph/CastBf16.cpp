@@ -157,10 +157,23 @@ bool isOnlyRounded(Value value, int stepsLeft = 6) {
          });
 }
 
+/// A sum over a constant. The sum's order is open, so an exact quotient would be no more exact.
+bool isMean(Operation *op) {
+  APFloat count(0.0);
+  if (!isa<arith::DivFOp>(op) || !matchPattern(op->getOperand(1), m_ConstantFloat(&count)) ||
+      !(count.convertToDouble() >= 1 && count.convertToDouble() <= INT32_MAX))
+    return false;
+  Operation *source = op->getOperand(0).getDefiningOp();
+  while (source && isView(source))
+    source = source->getOperand(0).getDefiningOp();
+  return isa_and_present<ReduceOp>(source) &&
+         cast<ReduceOp>(source).getKind() == arith::AtomicRMWKind::addf;
+}
+
 /// Lets `expand-math` take the short forms, whose errors are far below bf16's.
 void allowApproximations(func::FuncOp model) {
   model.walk([](Operation *op) {
-    if (isa<math::ExpOp>(op) ||
+    if (isa<math::ExpOp>(op) || isMean(op) ||
         (isa<math::ErfOp, math::ErfcOp>(op) &&
          (getElementTypeOrSelf(op->getResult(0)).isBF16() || isOnlyRounded(op->getResult(0)))))
       allowApproximation(op);

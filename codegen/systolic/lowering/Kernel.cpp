@@ -35,6 +35,7 @@ public:
       Val first = busyCores > 1 ? b.mul(core, share) : 0;
       Val count = grid % share == 0 ? share : b.min(share, b.sub(grid, first));
       endBlock = b.add(first, count);
+      sumStore = findSumStore();
       openStreams(first);
       if (overlaps)
         sums = allocateView(b, shapeOf(mainLoop.getResult(0)), sizeof(float), 2);
@@ -75,6 +76,18 @@ private:
     return {b.add(position.block, blocks), trips == 1 ? 0 : b.sub(step, b.mul(blocks, trips))};
   }
 
+  /// A spread store of the main loop's sum, just as it is. That is then made in the store's
+  /// buffers.
+  Operation *findSumStore() {
+    if (!mainLoop || overlaps || b.unrolls || mainLoop.getNumResults() != 1 ||
+        !accumulatorOf(mainLoop.getRegionIterArg(0)) || !runsInBlock(&mainLoop.getBody()->front()))
+      return nullptr;
+    auto store = dyn_cast_if_present<tile::StoreOp>(soleUser(mainLoop.getResult(0)));
+    return store && isSpread(store) && store.getStrides()[Cols] == 1 && store.getRowCounts().empty()
+               ? store
+               : nullptr;
+  }
+
   int64_t copiesFor(Operation *access) {
     std::optional<int64_t> trips = runsInBlock(access);
     if (!spendsVmem || !trips || isSpread(access))
@@ -98,10 +111,10 @@ private:
         return;
       bool repeats = share > 1 || runsInBlock(op) != 1;
       b.loc = op->getLoc();
-      int64_t copies =
-          repeats && !isSingleBuffered && isIndependent(op) && (overlaps || !isSpread(op))
-              ? copiesFor(op)
-              : 1;
+      int64_t copies = repeats && !isSingleBuffered && isIndependent(op) &&
+                               (overlaps || !isSpread(op) || op == sumStore)
+                           ? copiesFor(op)
+                           : 1;
       // Streams that have to share flags only wait longer.
       if (flag + copies > prefetchFlag(b.chip))
         flag = 0;
@@ -126,9 +139,13 @@ private:
   void closeStreams() {
     auto sendWhole = [&](int64_t age) {
       for (auto &[op, stream] : streams)
-        if (isa<tile::StoreOp>(op) && isSpread(op))
+        if (isa<tile::StoreOp>(op) && isSpread(op) && op != sumStore)
           startSpreadPart(*stream, age, 0, 1);
     };
+    if (sumStore) {
+      streams[sumStore]->flip();
+      startSpreadPart(*streams[sumStore], 1, lastBlockRuns - 1, lastBlockRuns);
+    }
     if (overlaps) {
       SmallVector<Sink> sinks = lowerPreviousEpilogue();
       sendWhole(2);
@@ -155,7 +172,8 @@ private:
 
   /// Moves a part of the tile of the block `age` blocks ago, if there was one.
   void startSpreadPart(Stream &stream, int64_t age, Val part, Val parts) {
-    stream.startPart(earlier(age), part, parts, age == 0 ? 1 : b.less(age - 1, blocksDone));
+    stream.startPart(earlier(age), part, parts, age == 0 ? 1 : b.less(age - 1, blocksDone),
+                     stream.currentCopy());
   }
 
   void startSpreadParts() {
@@ -303,6 +321,8 @@ private:
 
   void lowerStore(tile::StoreOp store) {
     Stream &stream = *streams[store];
+    if (store == sumStore)
+      return;
     if (filledStores.contains(store)) {
       evaluator.flush();
       return send(stream, std::nullopt);
@@ -352,7 +372,17 @@ private:
     else if (!inPlace && !isZero(initial))
       evaluator.write(initial, sum);
     evaluator.flush();
-    multiply(b, products, sum, fresh, filler && inPlace ? PassFiller(filler) : nullptr);
+    PassHooks hooks{inPlace ? filler : nullptr};
+    // Nothing follows the last block to hide its store, so its rows leave as they are complete.
+    if (sumStore && inPlace && last->getParentOp() == mainLoop)
+      hooks.rowsDone = [&](Val run, int64_t runs, Val applies) {
+        Val isLastStep = b.equal(evaluator.position.step, b.sub(tripsOf(mainLoop), 1));
+        lastBlockRuns = runs;
+        streams[sumStore]->startPart({evaluator.position.block, 0}, run, runs,
+                                     b.both(applies, b.both(isLastStep, b.sub(1, hasNextBlock))),
+                                     sumCopy);
+      };
+    multiply(b, products, sum, fresh, hooks);
     evaluator.residents[last] = sum;
   }
 
@@ -362,10 +392,21 @@ private:
     return accumulatorOf(carried) && isZero(loop.getTiedLoopInit(carried)->get());
   }
 
+  /// The stream turns on to the block before, whose parts leave during this one.
+  View acquireSum() {
+    Stream &stream = *streams[sumStore];
+    sumCopy = stream.currentCopy();
+    View sum = stream.acquire();
+    stream.flip();
+    return sum;
+  }
+
   void lowerLoop(scf::ForOp loop) {
     SmallVector<View> views;
     for (auto [carried, initial] : llvm::zip(loop.getRegionIterArgs(), loop.getInits())) {
-      views.push_back(overlaps ? sumOf(blocksDone) : roomFor(loop.getTiedLoopResult(carried)));
+      views.push_back(overlaps                       ? sumOf(blocksDone)
+                      : sumStore && loop == mainLoop ? acquireSum()
+                                                     : roomFor(loop.getTiedLoopResult(carried)));
       if (!startsFresh(carried))
         evaluator.write(initial, views.back());
     }
@@ -404,6 +445,11 @@ private:
   /// Two copies of the sum, and the code for a part of the epilogue.
   View sums;
   std::function<void(Val, int64_t)> filler;
+  /// The store in whose buffers the sum is made, if any, and which of them holds this block's.
+  Operation *sumStore = nullptr;
+  Val sumCopy;
+  /// The runs of rows in which the last block's sum leaves.
+  int64_t lastBlockRuns = 1;
   Evaluator evaluator;
   /// The most blocks that one core runs.
   int64_t share = 1;

@@ -35,9 +35,10 @@ bool areAlike(const Product &a, const Product &b) {
 /// first steps of a pass retire the last steps of the one before, and the MXUs never drain.
 class MatmulLoop {
 public:
-  MatmulLoop(Builder &b, ArrayRef<Product> products, const View &sum, Val fresh, PassFiller filler)
-      : b(b), products(products), sum(sum), fresh(fresh), filler(filler), rows(packedRows(b.chip)),
-        span(b.chip.mxuSpan()), halves(sum.shape[Rows] > b.chip.sublanes ? 2 : 1),
+  MatmulLoop(Builder &b, ArrayRef<Product> products, const View &sum, Val fresh, PassHooks hooks)
+      : b(b), products(products), sum(sum), fresh(fresh), hooks(std::move(hooks)),
+        rows(packedRows(b.chip)), span(b.chip.mxuSpan()),
+        halves(sum.shape[Rows] > b.chip.sublanes ? 2 : 1),
         plan(planMatmul(b.chip, {sum.shape[Rows], sum.shape[Cols], products[0].lhs.shape[Cols]},
                         {products[0].lhs.elementBytes, products[0].rhs.elementBytes})),
         lag(std::min(plan.steps, longestLag(b.chip))),
@@ -83,42 +84,66 @@ private:
     });
   }
 
+  /// A trip of the loop is one pass. If the vector slots have an epilogue to run, it is rather all
+  /// the few passes along the depth, of which it is then known which add to the sum.
+  int64_t passesInTrip() const {
+    constexpr int64_t mostPasses = 3;
+    return hooks.fill && fresh.is(1) && radices[1] == 1 && radices[0] <= mostPasses ? radices[0]
+                                                                                    : 1;
+  }
+
   void emitLoop() {
-    Digits secondDigits = advance({});
-    Pass first = passAt({}), second = passAt(secondDigits);
     bool changesWeights = passCount > radices.back();
     // A pass's last additions would follow its last pops with nothing beside them. They wait for
     // the next pass instead.
     if (passCount > 1 && plan.steps > lag)
       for (int64_t i = 0; i < llvm::product_of(plan.units) * plan.width / b.chip.lanes; ++i)
         held.push_back(b.vectorVariable(0));
-    auto filled = [&](Val pass, function_ref<void()> body) {
-      body();
-      if (filler)
-        filler(pass, passCount);
+    // Leaves `digits`, `previous` and `current` at the pass after the trip's last.
+    Digits digits = {};
+    std::optional<Pass> previous;
+    Pass current = passAt(digits);
+    auto runPasses = [&](Val number, int64_t count) {
+      for (int64_t i = 0; i < count; ++i) {
+        Val startsRows = b.equal(b.add(b.add(digits[0], digits[1]), digits[2]), 0), run = digits[3];
+        // In the last pass the digits wrap round, and the first weights are pushed in vain.
+        digits = advance(digits);
+        Pass next = passAt(digits);
+        runPass(previous, current, changesWeights ? &next : nullptr);
+        if (hooks.fill)
+          hooks.fill(b.add(number, i), passCount);
+        if (hooks.rowsDone && previous && radices[3] > 1)
+          hooks.rowsDone(b.sub(run, 1), radices[3], startsRows);
+        previous = std::exchange(current, next);
+      }
     };
-    loadWeights(first);
-    filled(0, [&] { runPass(std::nullopt, first, changesWeights ? &second : nullptr); });
+    loadWeights(current);
+    runPasses(0, 1);
     if (passCount == 1)
-      return drain(first);
+      return drain(*previous);
 
-    Carried previous = carry(first), current = carry(second);
-    auto counters =
-        llvm::map_to_vector(secondDigits, [&](Val digit) { return b.scalarVariable(digit); });
-    b.loop(1, passCount, 1, [&](Val pass) {
-      Digits digits;
-      for (auto [digit, counter, radix] : llvm::zip(digits, counters, radices))
-        digit = radix > 1 ? b.read(counter) : 0;
-      // In the last pass the digits wrap round, and the first weights are pushed in vain.
-      digits = advance(digits);
-      Pass before = read(previous, first), now = read(current, first), next = passAt(digits);
-      filled(pass, [&] { runPass(before, now, changesWeights ? &next : nullptr); });
-      assign(previous, now);
-      assign(current, next);
+    // The first pass has gone before, so a trip ends where a run along the depth starts.
+    int64_t trip = passesInTrip(), looped = (passCount - 1) / trip * trip;
+    Pass firstPrevious = *previous, firstCurrent = current;
+    Carried carriedPrevious = carry(*previous), carriedCurrent = carry(current);
+    auto counters = llvm::map_to_vector(digits, [&](Val digit) { return b.scalarVariable(digit); });
+    auto resume = [&] {
+      for (auto [place, digit] : llvm::enumerate(digits))
+        digit = place == 0 && trip > 1 ? 1 : radices[place] > 1 ? b.read(counters[place]) : 0;
+      previous = read(carriedPrevious, firstPrevious);
+      current = read(carriedCurrent, firstCurrent);
+    };
+    b.loop(1, 1 + looped, trip, [&](Val number) {
+      resume();
+      runPasses(number, trip);
+      assign(carriedPrevious, *previous);
+      assign(carriedCurrent, current);
       for (auto [digit, counter] : llvm::zip(digits, counters))
         b.assign(counter, digit);
     });
-    drain(read(previous, first));
+    resume();
+    runPasses(1 + looped, passCount - 1 - looped);
+    drain(*previous);
   }
 
   using Carried = SmallVector<Variable, 4>;
@@ -126,7 +151,7 @@ private:
   /// What differs from pass to pass, and is needed once the weights are pushed.
   SmallVector<Val *, 4> changingParts(Pass &pass) const {
     SmallVector<Val *, 4> parts = {&pass.lhs.address, &pass.sum.address};
-    if (fresh.isRegister || (fresh.is(1) && radices[0] * radices[1] > 1))
+    if (fresh.isRegister || (fresh.is(1) && radices[0] * radices[1] > passesInTrip()))
       parts.push_back(&pass.accumulates);
     if (pass.lhs.validCols && radices[0] > 1)
       parts.push_back(&*pass.lhs.validCols);
@@ -318,7 +343,7 @@ private:
   ArrayRef<Product> products;
   View sum;
   Val fresh;
-  PassFiller filler;
+  PassHooks hooks;
   int64_t rows, span, halves;
   MatmulPlan plan;
   /// The steps between a multiply and its pops.
@@ -376,8 +401,7 @@ MatmulPlan planMatmul(const SystolicChip &chip, BlockShape block, Pair<int64_t> 
   return *best;
 }
 
-void multiply(Builder &b, ArrayRef<Product> products, const View &sum, Val fresh,
-              PassFiller filler) {
+void multiply(Builder &b, ArrayRef<Product> products, const View &sum, Val fresh, PassHooks hooks) {
   // Unrolled code pushes weights only when they change, so products that share them go together.
   SmallVector<Product> ordered;
   for (const Product &product : products) {
@@ -389,8 +413,8 @@ void multiply(Builder &b, ArrayRef<Product> products, const View &sum, Val fresh
   for (ArrayRef<Product> rest = ordered; !rest.empty();) {
     ArrayRef<Product> alike =
         rest.take_while([&](const Product &other) { return areAlike(rest[0], other); });
-    MatmulLoop(b, alike, sum, std::exchange(fresh, 0), std::exchange(filler, nullptr)).emit();
     rest = rest.drop_front(alike.size());
+    MatmulLoop(b, alike, sum, std::exchange(fresh, 0), rest.empty() ? hooks : PassHooks()).emit();
   }
 }
 

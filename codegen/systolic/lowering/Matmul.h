@@ -29,11 +29,16 @@ struct Product {
   View lhs, rhs;
 };
 
-/// Writes straight code to run beside one of so many passes.
-using PassFiller = function_ref<void(Val pass, int64_t passes)>;
+/// Writers of straight code that runs beside the multiplies. Either may be null.
+struct PassHooks {
+  /// Beside one of so many passes.
+  std::function<void(Val pass, int64_t passes)> fill;
+  /// Once one of so many equal runs of the sum's rows is complete, but for the last. The code must
+  /// do nothing unless the scalar `applies` is 1.
+  std::function<void(Val run, int64_t runs, Val applies)> rowsDone;
+};
 
 /// Adds the products to `sum`, or replaces it with their total if the scalar `fresh` is 1.
-void multiply(Builder &b, ArrayRef<Product> products, const View &sum, Val fresh,
-              PassFiller filler);
+void multiply(Builder &b, ArrayRef<Product> products, const View &sum, Val fresh, PassHooks hooks);
 
 } // namespace weft::systolic

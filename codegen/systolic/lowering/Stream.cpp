@@ -21,23 +21,24 @@ Stream::Stream(Builder &b, Operation *access, int64_t copies, std::optional<int6
     elementBytes = std::min<int64_t>(ceilDiv(op.getBuffer().getType().getElementTypeBitWidth(), 8),
                                      sizeof(int32_t));
     strides = {op.getStrides()[Rows] * elementBytes, op.getStrides()[Cols] * elementBytes};
+    if (!op.getRowCounts().empty())
+      rowLoops.push_back({shape[Rows] / llvm::product_of(op.getRowCounts()), strides[Rows]});
     for (auto [count, stride] : llvm::zip(op.getRowCounts(), op.getRowStrides()))
-      innerLoops.push_back({count, stride * elementBytes});
+      rowLoops.push_back({count, stride * elementBytes});
   });
 
-  if (!innerLoops.empty()) {
+  if (hasNestedRows()) {
     // Longer DMAs are fewer, but only the innermost loop's rows can adjoin.
-    coveredLoop = innerLoops.size() - 1;
-    if (innerLoops.back().stride > shape[Cols] * elementBytes)
-      coveredLoop = std::ranges::max_element(innerLoops, {}, &RowLoop::count) - innerLoops.begin();
-    outerStride = std::exchange(strides[Rows], innerLoops[coveredLoop].stride);
+    coveredLoop = rowLoops.size() - 1;
+    if (rowLoops.back().stride > shape[Cols] * elementBytes)
+      coveredLoop = std::ranges::max_element(rowLoops, {}, &RowLoop::count) - rowLoops.begin();
+    strides[Rows] = rowLoops[coveredLoop].stride;
   }
-
   if (getConstantIntValue(valid[Cols]) == 1)
     strides[Cols] = elementBytes;
   // Long runs of memory go along the lanes, and a transpose works on whole squares.
   bool transposed = shape[Rows] > 1 && shape[Cols] > 1 && strides[Rows] == elementBytes &&
-                    strides[Cols] != elementBytes && coveredLoop + 1 >= innerLoops.size() &&
+                    strides[Cols] != elementBytes && coveredLoop + 1 >= rowLoops.size() &&
                     (!offsets || shapeOf(offsets) == Pair<int64_t>{1, 1});
   if (transposed) {
     shape = {shape[Cols], ceilDiv(shape[Rows], b.chip.lanes) * b.chip.lanes};
@@ -64,7 +65,7 @@ Stream::Window Stream::windowAt(Position position, Val copy) {
 bool Stream::coversTensor() {
   Window window = windowAt({0, 0}, 0);
   int64_t elements = llvm::product_of(cast<tile::BufferType>(tensor.getType()).getShape());
-  return !offsets && innerLoops.empty() && tensor.hasOneUse() && window.hbm.is(0) &&
+  return !offsets && !hasNestedRows() && tensor.hasOneUse() && window.hbm.is(0) &&
          b.less(b.mul(window.valid[Rows], window.valid[Cols]), elements).is(0) &&
          (window.valid[Cols].is(1) || strides[Cols] == buffer.elementBytes);
 }
@@ -95,17 +96,17 @@ void Stream::startPiece(Val hbm, const View &vmem, Pair<Val> size, Pair<bool> sp
     b.op(DmaIn, {vmem.address, hbm, rows, bytes, vmemPitch, hbmPitch, flag}, buffer.area);
 }
 
-int64_t Stream::rowsFrom(size_t level) const {
+int64_t Stream::rowsInStep(size_t level) const {
   int64_t rows = 1;
-  for (RowLoop loop : ArrayRef(innerLoops).drop_front(level))
+  for (RowLoop loop : ArrayRef(rowLoops).drop_front(level + 1))
     rows *= loop.count;
   return rows;
 }
 
-Stream::Window Stream::advance(Window window, Val steps, int64_t stride, size_t level) {
+Stream::Window Stream::advance(Window window, size_t level, Val steps) {
   Pair<Val> origin = {};
-  origin[rowAxis()] = b.mul(steps, rowsFrom(level));
-  window.hbm = b.add(window.hbm, b.mul(steps, stride));
+  origin[rowAxis()] = b.mul(steps, rowsInStep(level));
+  window.hbm = b.add(window.hbm, b.mul(steps, rowLoops[level].stride));
   window.vmem = viewAt(b, window.vmem, origin);
   return window;
 }
@@ -114,28 +115,32 @@ void Stream::start(Window window, Val enabled, const std::optional<View> &offset
   if (!firstFlag || enabled.is(0))
     return;
   window.hbm = b.add(b.argument(tensor.getArgNumber()), window.hbm);
-  if (innerLoops.empty())
+  if (!hasNestedRows())
     return startMatrix(window, enabled, offsets);
-  b.loop(0, b.mul(b.divSmall(window.valid[rowAxis()], rowsFrom(0)), enabled), 1,
-         [&](Val step) { startNested(advance(window, step, outerStride, 0), 0); });
+  b.when(enabled,
+         [&] { startNested(window, 0, b.divSmall(window.valid[rowAxis()], rowsInStep(0))); });
 }
 
-void Stream::startNested(Window window, size_t level) {
-  if (level == innerLoops.size()) {
-    window.valid[rowAxis()] = innerLoops[coveredLoop].count;
-    window.vmem.pitch *= rowsFrom(coveredLoop + 1);
+void Stream::startNested(Window window, size_t level, Val outerCount) {
+  auto countOf = [&](size_t loop) { return loop == 0 ? outerCount : rowLoops[loop].count; };
+  if (level == rowLoops.size()) {
+    window.valid[rowAxis()] = countOf(coveredLoop);
+    window.vmem.pitch *= rowsInStep(coveredLoop);
     return startMatrix(window, 1, std::nullopt);
   }
   if (level == coveredLoop)
-    return startNested(window, level + 1);
-  // A branch would take as long as starting the DMA does.
+    return startNested(window, level + 1, outerCount);
+  // In the innermost loop a branch would take as long as starting the DMA does.
   constexpr int64_t mostUnrolled = 8;
-  auto [count, stride] = innerLoops[level];
-  int64_t unrolled = largestDivisor(count, innerLoops.size() == 2 ? mostUnrolled : 1);
+  Val count = countOf(level);
+  bool isInnermost = level + (coveredLoop > level) + 1 == rowLoops.size();
+  int64_t unrolled = isInnermost && !count.isRegister && count.value > 0
+                         ? largestDivisor(count.value, mostUnrolled)
+                         : 1;
   b.loop(0, count, unrolled, [&](Val first) {
-    Window part = advance(window, first, stride, level + 1);
+    Window part = advance(window, level, first);
     for (int64_t step = 0; step < unrolled; ++step)
-      startNested(advance(part, step, stride, level + 1), level + 1);
+      startNested(advance(part, level, step), level + 1, outerCount);
   });
 }
 
@@ -235,14 +240,15 @@ void Stream::flip() {
     b.assign(*phase, b.rem(b.add(currentCopy(), 1), copies));
 }
 
-void Stream::startPart(Position position, Val part, Val parts, Val exists) {
-  Window window = windowAt(position, currentCopy());
+void Stream::startPart(Position position, Val part, Val parts, Val exists, Val copy) {
+  Window window = windowAt(position, copy);
   // A part of nested rows is whole steps of their outermost loop.
-  bool isNested = !innerLoops.empty() && !buffer.transposed;
-  int64_t unit = isNested ? rowsFrom(0) : 1;
+  bool isNested = hasNestedRows() && !buffer.transposed;
+  int64_t unit = isNested ? rowsInStep(0) : 1;
   Val units = b.div(b.add(parts, buffer.shape[Rows] / unit - 1), parts);
   Val skipped = b.mul(part, units), firstRow = b.mul(skipped, unit);
-  window.hbm = b.add(window.hbm, b.mul(skipped, isNested ? outerStride : strides[Rows]));
+  window.hbm =
+      b.add(window.hbm, b.mul(skipped, isNested ? rowLoops.front().stride : strides[Rows]));
   window.vmem = viewAt(b, window.vmem, {firstRow, 0});
   window.valid[Rows] = b.min(b.sub(window.valid[Rows], firstRow), b.mul(units, unit));
   start(window, b.both(exists, b.less(0, window.valid[Rows])));

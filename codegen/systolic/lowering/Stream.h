@@ -31,12 +31,14 @@ public:
   /// Starts to store the acquired buffer.
   void send(Position position, const std::optional<View> &offsets);
   /// Starts one of `parts` runs of rows of a regular transfer, if that `exists`.
-  void startPart(Position position, Val part, Val parts, Val exists);
+  void startPart(Position position, Val part, Val parts, Val exists, Val copy);
   /// Turns to the next copy of the buffer.
   void flip();
   /// Awaits every transfer.
   void drain();
 
+  Val currentCopy() { return phase ? b.read(*phase) : 0; }
+  bool hasNestedRows() const { return !rowLoops.empty(); }
   const View &format() const { return buffer; }
 
   const int64_t copies;
@@ -57,18 +59,17 @@ private:
   };
 
   Window windowAt(Position position, Val copy);
-  Val currentCopy() { return phase ? b.read(*phase) : 0; }
   View viewOf(Val copy);
   Val flagOf(Val copy) { return b.add(firstFlag.value_or(0), copy); }
   void await(Val copy);
   /// The axis of the buffer along which the tile's rows lie.
   int rowAxis() const { return buffer.transposed; }
-  /// How many rows one step of the loop outside `innerLoops[level]` covers.
-  int64_t rowsFrom(size_t level) const;
-  Window advance(Window window, Val steps, int64_t stride, size_t level);
+  /// How many rows one step of `rowLoops[level]` covers.
+  int64_t rowsInStep(size_t level) const;
+  Window advance(Window window, size_t level, Val steps);
 
   void start(Window window, Val enabled, const std::optional<View> &offsets = std::nullopt);
-  void startNested(Window window, size_t level);
+  void startNested(Window window, size_t level, Val outerCount);
   void startMatrix(const Window &window, Val enabled, const std::optional<View> &offsets);
   void startPiece(Val hbm, const View &vmem, Pair<Val> size, Pair<bool> spans, Val flag);
 
@@ -80,10 +81,10 @@ private:
   Pair<Value> valid;
   /// In bytes.
   Pair<int64_t> strides;
-  /// Of nested rows. One DMA covers the loop `coveredLoop`, whose stride is in `strides`.
-  SmallVector<RowLoop> innerLoops;
+  /// Of nested rows, outermost first; the first's count is only a bound. One DMA covers the loop
+  /// `coveredLoop`, whose stride is in `strides`.
+  SmallVector<RowLoop> rowLoops;
   size_t coveredLoop = 0;
-  int64_t outerStride = 0;
   View buffer;
   /// Which copy of the buffer the kernel works on.
   std::optional<Variable> phase;
