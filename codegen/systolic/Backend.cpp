@@ -42,6 +42,7 @@ private:
     passes.addPass(createSplitContractions());
     passes.addPass(createExpandMath({.keepTanh = true, .preciseLog2 = true}));
     passes.addPass(createLegalizeTypes());
+    passes.addPass(createJamBlocks());
     passes.addPass(createLowerTiles({operandsInVmem}));
     passes.addPass(createInterleave());
     passes.addPass(createAllocateRegisters());

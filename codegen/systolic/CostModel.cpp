@@ -306,15 +306,17 @@ private:
                   block[Depth] / chip.sublanes * 2 * headRegisters + 4 * registers();
     // Widening 16-bit floats adds ops that the profile does not count.
     constexpr double margin = 1.25;
-    if (margin * work > mostUnrolledWork(/*contracts=*/true, /*reduces=*/true)) {
+    double unrolled = margin * work / mostUnrolledWork(/*contracts=*/true, /*reduces=*/true);
+    if (unrolled > 1) {
       step.serial += products[0].cycles + products[1].cycles + 2 * crossLaneCycles();
       return;
     }
     // Unrolled, the multiplies and their additions run beside the sweeps.
     step.vectorOps += scores * block[Cols] / chip.lanes;
     double latency = products[0].latency + products[1].latency;
+    int64_t jammed = steps == 1 ? blocksToJam(chip, share * chip.cores, unrolled) : 1;
     step.serial +=
-        latency + chip.timing(TimingClass::Reduce).latency +
+        (latency + chip.timing(TimingClass::Reduce).latency) / std::sqrt(jammed) +
         std::max(products[0].cycles + products[1].cycles - latency - sweepCycles(step), 0.0);
   }
 

@@ -1,5 +1,16 @@
 include "mlir/Pass/PassBase.td"
 
+def JamBlocks : Pass<"systolic-jam-blocks", "::mlir::ModuleOp"> {
+  let summary = "Run several small blocks of a contraction as one";
+  let description = [{
+    Needs kernels. A small block spends most of its time waiting for the MXUs and XLUs, so this
+    repeats each op for two or four neighbouring blocks, whose waits then overlap. It leaves a kernel
+    alone that has no contraction, a loop of several steps, an irregular access, or a grid that
+    would no longer divide among the cores.
+    Example: test/codegen/systolic/jam-blocks.mlir
+  }];
+}
+
 def LowerTiles : Pass<"systolic-lower-tiles", "::mlir::ModuleOp"> {
   let summary = "Lower kernels and launches to instructions on virtual registers";
   let description = [{

@@ -476,7 +476,7 @@ LogicalResult lowerKernel(OpBuilder &builder, const SystolicChip &chip, tile::Ke
     auto routine = RoutineOp::create(builder, kernel.getLoc(), kernel.getSymName(), true, 0,
                                      kernel.getBody()->getNumArguments() * sizeof(int64_t));
     Builder b(chip, routine);
-    b.unrolls = !overlapped && isWorthUnrolling(chip, kernel);
+    b.unrolls = !overlapped && unrolledShareOf(chip, kernel) <= 1;
     if (b.unrolls || overlapped)
       routine->setAttr(interleaveAttr, builder.getUnitAttr());
     KernelLowering lowering(b, kernel, overlapped, spendsVmem, launches);

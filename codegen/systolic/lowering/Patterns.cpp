@@ -57,7 +57,7 @@ scf::ForOp loopToOverlap(const SystolicChip &chip, tile::KernelOp kernel) {
              : nullptr;
 }
 
-bool isWorthUnrolling(const SystolicChip &chip, tile::KernelOp kernel) {
+double unrolledShareOf(const SystolicChip &chip, tile::KernelOp kernel) {
   auto registersOf = [&](Value tile) {
     auto [rows, cols] = shapeOf(tile);
     return ceilDiv(rows, chip.sublanes) * ceilDiv(cols, chip.lanes);
@@ -76,7 +76,7 @@ bool isWorthUnrolling(const SystolicChip &chip, tile::KernelOp kernel) {
              !isa<arith::ConstantOp, vector::BroadcastOp, scf::ForOp>(op))
       work += registersOf(op->getResult(0));
   });
-  return work <= mostUnrolledWork(contracts, reduces);
+  return static_cast<double>(work) / mostUnrolledWork(contracts, reduces);
 }
 
 Value carriedTileReplacedBy(Value initial) {

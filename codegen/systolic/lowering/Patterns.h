@@ -25,7 +25,8 @@ llvm::iterator_range<Block::iterator> epilogueOf(scf::ForOp loop);
 /// sweep between regular accesses, and long enough to matter.
 scf::ForOp loopToOverlap(const SystolicChip &chip, tile::KernelOp kernel);
 
-bool isWorthUnrolling(const SystolicChip &chip, tile::KernelOp kernel);
+/// A block's work, over the most that is unrolled.
+double unrolledShareOf(const SystolicChip &chip, tile::KernelOp kernel);
 
 /// The carried tile that is dead once a contraction starts from `initial`: that itself, or what it
 /// rescales.

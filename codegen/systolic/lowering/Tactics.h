@@ -37,4 +37,12 @@ inline int64_t mostUnrolledWork(bool contracts, bool reduces) {
   return contracts && reduces ? 8000 : contracts || reduces ? 1500 : 400;
 }
 
+/// How many blocks run as one, if each has this `share` of the work that may be unrolled.
+inline int64_t blocksToJam(const SystolicChip &chip, int64_t grid, double share) {
+  int64_t blocks = 4;
+  while (blocks > 1 && (grid % (blocks * chip.cores) != 0 || blocks * share > 1))
+    blocks /= 2;
+  return blocks;
+}
+
 } // namespace weft::systolic
