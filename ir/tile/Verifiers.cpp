@@ -18,8 +18,9 @@ LogicalResult verifyAccess(AccessOp op) {
         return op.emitOpError("has offsets ")
                << offsets.getType() << " that do not stretch to " << tile;
   ArrayRef<int64_t> counts = op.getRowCounts();
+  int64_t rows = tile.getDimSize(0);
   if (counts.size() != op.getRowStrides().size() || (!counts.empty() && op.getOffsets()) ||
-      llvm::any_of(counts, [&](int64_t count) { return count < 1 || count > tile.getDimSize(0); }))
+      llvm::any_of(counts, [&](int64_t count) { return count < 1 || (rows /= count) == 0; }))
     return op.emitOpError("needs a stride and a count within the tile's rows for each inner loop, "
                           "and no offsets beside them");
   return success();

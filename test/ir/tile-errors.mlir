@@ -117,3 +117,30 @@ tile.kernel @"a;b" grid 1 block [1, 1, 0] {
 tile.kernel @k grid 1 block [1, 1, 0] {
 ^bb0(%n: index):
 }
+
+// -----
+
+!b = !tile.buffer<tensor<4xf32, #graph.layout<rows [] cols [0] tile 8x128 padded 8x128>>>
+func.func @f(%b: !b, %n: index) {
+  // expected-error @+1 {{needs a stride and a count within the tile's rows for each inner loop}}
+  %t = tile.load %b[%n] strides [0, 1] inner [4, 4] by [8, 2] valid [%n, %n] : !b -> vector<8x128xf32>
+  return
+}
+
+// -----
+
+!b = !tile.buffer<tensor<4xf32, #graph.layout<rows [] cols [0] tile 8x128 padded 8x128>>>
+func.func @f(%a: !b, %b: !b) {
+  // expected-error @+1 {{needs a range within the buffer's 4096 bytes}}
+  tile.prefetch %a into %b bytes 0 to 4097 : !b
+  return
+}
+
+// -----
+
+!b = !tile.buffer<tensor<4xf32, #graph.layout<rows [] cols [0] tile 8x128 padded 8x128>>>
+func.func @f(%a: !b, %b: !b) {
+  // expected-error @+1 {{must stand just before the launch that it runs beside}}
+  tile.prefetch %a into %b bytes 0 to 4096 : !b
+  return
+}

@@ -103,6 +103,29 @@ TEST(ExpandMath, FunctionsKeepTheirErrorBounds) {
   }
 }
 
+TEST(ExpandMath, ShortFormsKeepTheirErrorBounds) {
+  struct Bound {
+    const char *name;
+    double relative, absolute;
+  };
+  Tensor x = floatSamples(0);
+  for (auto [name, relative, absolute] :
+       {Bound{"math.exp", 1e-5, 1e-44}, {"math.erf", 1e-4, 1e-44}, {"math.erfc", 4e-4, 2e-8}}) {
+    Answers answers = runBothWays(fmt::format(R"(
+      func.func @main(%x: <f32>) -> <f32> {{
+        %0 = {} %x fastmath<afn> : <f32>
+        return %0 : <f32>
+      }})",
+                                              name),
+                                  {x});
+    for (auto [in, want, got] : llvm::zip(x.elements<float>(), answers.written[0].elements<float>(),
+                                          answers.expanded[0].elements<float>()))
+      ASSERT_TRUE(ulpsApart(want, got) == 0 ||
+                  std::abs(want - got) <= relative * std::abs(want) + absolute)
+          << fmt::format("{}({}) is {}, not {}", name, in, want, got);
+  }
+}
+
 /// Every pair of edge cases, then numbers of every length and either sign.
 std::vector<uint64_t> integerSamples(int operand, int width) {
   uint64_t lowest = uint64_t{1} << (width - 1), bits = width;

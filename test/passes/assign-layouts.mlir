@@ -16,7 +16,11 @@ func.func @padded_to_tiles(%x: tensor<13x77xf32>, %y: tensor<3x5x130xbf16>) {
 // CHECK-LABEL: @narrow_rows_collapse
 // CHECK-SAME: tensor<4096x1xf32, #graph.layout<rows [] cols [0, 1] tile 8x128 padded 8x4096>>
 // CHECK-SAME: tensor<64x64x3xf32, #graph.layout<rows [0] cols [1, 2] tile 8x128 padded 64x256>>
-func.func @narrow_rows_collapse(%column: tensor<4096x1xf32>, %image: tensor<64x64x3xf32>) {
+// Rows that are half padding collapse only if that leaves none.
+// CHECK-SAME: tensor<8x2x64xf32, #graph.layout<rows [0] cols [1, 2] tile 8x128 padded 8x128>>
+// CHECK-SAME: tensor<64x3x64xf32, #graph.layout<rows [0, 1] cols [2] tile 8x128 padded 192x128>>
+func.func @narrow_rows_collapse(%column: tensor<4096x1xf32>, %image: tensor<64x64x3xf32>,
+                                %even: tensor<8x2x64xf32>, %odd: tensor<64x3x64xf32>) {
   return
 }
 

@@ -285,3 +285,29 @@ func.func @long_reduction(%x: tensor<300x2x4000xf32>) -> (tensor<2xf32>, tensor<
   %many = graph.reduce addf %x dims [2] : tensor<300x2x4000xf32> -> tensor<300x2xf32>
   return %few, %many : tensor<2xf32>, tensor<300x2xf32>
 }
+
+// -----
+
+// A concat that is also needed wide stays wide.
+// CHECK-LABEL: @rounding_rises_above_a_concat
+// CHECK: graph.concat {{.*}} -> tensor<8xbf16>
+// CHECK: graph.concat {{.*}} -> tensor<12xf32>
+// CHECK-NEXT: arith.truncf
+func.func @rounding_rises_above_a_concat(%x: tensor<4xf32>, %y: tensor<8xf32>)
+    -> (tensor<8xbf16>, tensor<12xf32>, tensor<12xbf16>) {
+  %0 = graph.concat %x, %x dim 0 : tensor<4xf32>, tensor<4xf32> -> tensor<8xf32>
+  %1 = arith.truncf %0 : tensor<8xf32> to tensor<8xbf16>
+  %2 = graph.concat %x, %y dim 0 : tensor<4xf32>, tensor<8xf32> -> tensor<12xf32>
+  %3 = arith.truncf %2 : tensor<12xf32> to tensor<12xbf16>
+  return %1, %2, %3 : tensor<8xbf16>, tensor<12xf32>, tensor<12xbf16>
+}
+
+// CHECK-LABEL: @a_factor_takes_the_sign
+// CHECK-NEXT: %[[FACTOR:.*]] = arith.constant dense<-3.0
+// CHECK-NEXT: arith.mulf %arg0, %[[FACTOR]]
+func.func @a_factor_takes_the_sign(%x: tensor<4xf32>) -> tensor<4xf32> {
+  %three = arith.constant dense<3.0> : tensor<4xf32>
+  %0 = arith.negf %x : tensor<4xf32>
+  %1 = arith.mulf %0, %three : tensor<4xf32>
+  return %1 : tensor<4xf32>
+}

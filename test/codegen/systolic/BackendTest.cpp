@@ -26,8 +26,12 @@ std::pair<double, double> utilisation(int64_t rows, int64_t side, const std::str
 }
 
 TEST(SystolicMatmul, KeepsTheMatrixUnitsBusy) {
-  EXPECT_GT(utilisation(4096, 4096, "systolic:v4").first, 0.85);
-  EXPECT_GT(utilisation(4096, 4096, "systolic:v5e").first, 0.85);
+  for (const char *target : {"systolic:v4", "systolic:v5e"})
+    EXPECT_GT(utilisation(4096, 4096, target).first, 0.93) << target;
+  for (const char *target : {"systolic:v6e", "systolic:7x"})
+    EXPECT_GT(utilisation(8192, 8192, target).first, 0.88) << target;
+  // Here the first loads and the last stores count.
+  EXPECT_GT(utilisation(2048, 2048, "systolic:v4").first, 65536.0 / 80000);
 }
 
 TEST(SystolicMatmul, StreamsWeightsForOneRow) {
@@ -48,7 +52,7 @@ TEST(SystolicMatmul, DoesNotGrowWithItsOperands) {
 
 TEST(SystolicMatmul, TrapsWithoutAnyOneOfItsWaits) {
   // Enough blocks that the buffer of a store is used again.
-  Executable executable = matmul(4096, 128, 128).compileExecutable();
+  Executable executable = matmul(32768, 128, 128).compileExecutable();
   Program &program = executable.programs.front();
   auto run = [&] {
     Runnable device = onDevice(executable, program);

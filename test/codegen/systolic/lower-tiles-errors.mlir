@@ -56,3 +56,26 @@ module attributes {graph.target = "systolic:v4"} {
     return %y : !x
   }
 }
+
+// -----
+
+module attributes {graph.target = "systolic:v5e"} {
+  // expected-error @+1 {{the plan has 4096 bytes of CMEM, but the chip has 0}}
+  func.func @main() attributes {tile.memory_bytes = 8192, tile.cmem_bytes = 4096} { return }
+}
+
+// -----
+
+!x = !tile.buffer<tensor<8x128xf32, #graph.layout<rows [0] cols [1] tile 8x128 padded 8x128>>>
+module attributes {graph.target = "systolic:v4"} {
+  tile.kernel @nothing grid 1 block [8, 128, 0] {
+  }
+  func.func @main() attributes {tile.memory_bytes = 8192, tile.cmem_bytes = 4096} {
+    %hbm = tile.alloc at 0 : !x
+    %cmem = tile.alloc at 4096 : !x
+    // expected-error @+1 {{must copy from HBM to CMEM}}
+    tile.prefetch %cmem into %hbm bytes 0 to 4096 : !x
+    tile.launch @nothing() into () : () -> ()
+    return
+  }
+}

@@ -53,6 +53,17 @@ module attributes {graph.target = "systolic:v4"} {
     op v.ld v0, 0, 0, 512 in 1
   }
 
+  // CHECK-LABEL: @other_areas_pass_a_wait
+  // CHECK:         op v.ld v1
+  // CHECK:         op dma.wait
+  // CHECK:         op v.ld v0
+  systolic.routine @other_areas_pass_a_wait vmem 0 smem 0 {
+    op s.div s1, s0, 3
+    op dma.wait s1 in 1
+    op v.ld v0, 0, 0, 512 in 1
+    op v.ld v1, 4096, 0, 512 in 2
+  }
+
   // Other work fills the MXU's latency, and the branch closes the last bundle.
   // CHECK-LABEL: @pop_waits_for_its_result
   // CHECK:         op mxu.mul.8
