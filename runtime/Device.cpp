@@ -17,7 +17,9 @@ void addCycles(std::vector<CyclesByCause> &total, std::span<const CyclesByCause>
 void UnitCycles::add(const UnitCycles &cycles, int64_t times) {
   for (size_t state = 0; state < mxu.size(); ++state)
     mxu[state] = addRuns(mxu[state], cycles.mxu[state], times);
-  dma = addRuns(dma, cycles.dma, times);
+  hbm += cycles.hbm * times;
+  cmem += cycles.cmem * times;
+  prefetch += cycles.prefetch * times;
 }
 
 void LaunchCost::add(const LaunchCost &cost, int64_t times) {

@@ -20,7 +20,7 @@ struct LaunchCost {
   int64_t runs = 0;
   /// Each core's counts add up to `cycles`. A full run keeps them only while it traces.
   std::vector<CyclesByCause> cores;
-  /// Kept when `cores` is.
+  /// The MXUs' cycles are kept when `cores` is.
   UnitCycles units;
   /// What moved between CMEM and VMEM.
   int64_t cmemBytes = 0;

@@ -26,8 +26,9 @@ enum class MxuState : uint8_t {
 struct UnitCycles {
   /// By MxuState. They add up to the cycles times the chip's MXUs.
   std::array<int64_t, 6> mxu{};
-  /// The cycles in which a core had a transfer in flight.
-  int64_t dma = 0;
+  /// The time for which data streamed, latencies left out: between VMEM and HBM, between VMEM and
+  /// CMEM, and from HBM to CMEM.
+  double hbm = 0, cmem = 0, prefetch = 0;
 
   int64_t &operator[](MxuState state) { return mxu[static_cast<size_t>(state)]; }
   int64_t operator[](MxuState state) const { return mxu[static_cast<size_t>(state)]; }

@@ -124,6 +124,7 @@ private:
       cost.hbmBytes += activity.hbmBytes;
       cost.cmemBytes += activity.cmemBytes;
       cost.mxuFlops += activity.mxuFlops;
+      cost.units.add(activity.units, 1);
     }
   }
 

@@ -78,7 +78,7 @@ void Profile::issue(Timing &timing, int64_t pc, const DecodedBundle &bundle,
   spendUntil(cycle, cause);
   timing.issue(bundle, scalars);
   spendUntil(timing.nextCycle(), Cause::Issue);
-  account.issue(pc, cycle, timing.transfersEndAt());
+  account.issue(pc, cycle);
   if (units.empty())
     return;
   const auto &[source, work] = bundles[pc];

@@ -119,6 +119,10 @@ void Timing::startTransfer(const Op &op, const int64_t *scalars, int64_t cycle) 
           : transfers.start(false, {value(0), value(2), value(3), value(4)}, value(6), cycle);
   activity.hbmBytes += charge.hbmBytes;
   activity.cmemBytes += charge.cmemBytes;
+  UnitCycles &units = activity.units;
+  (op.opcode == Opcode::DmaCopy ? units.prefetch
+   : charge.cmemBytes > 0       ? units.cmem
+                                : units.hbm) += charge.cycles;
   if (charge.hbmBytes > 0)
     activity.fewestSharers = std::min(activity.fewestSharers, transfers.sharers());
 }

@@ -47,6 +47,8 @@ public:
   /// What a core did between two barriers.
   struct Activity {
     int64_t hbmBytes = 0, cmemBytes = 0, mxuFlops = 0;
+    /// Only the transfers' cycles are set.
+    UnitCycles units;
     /// The fewest cores that any of its transfers shared HBM with, itself included.
     int64_t fewestSharers = INT64_MAX;
   };

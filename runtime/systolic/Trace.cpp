@@ -105,15 +105,33 @@ std::string Trace::format(std::span<const Profile> cores) const {
 
 Timeline Trace::outline(std::span<const Profile> cores, size_t parts) const {
   Timeline timeline;
+  // For each launch that is shown, the cycles of those before it that are not.
+  std::vector<int64_t> shifts;
+  int64_t hidden = 0;
   for (const auto &[launch, cost] : runs) {
-    if (launch && cost.runs > 0)
-      timeline.launches.push_back({static_cast<size_t>(launch - program.launches.data()),
-                                   timeline.cycles, timeline.cycles + cost.cycles});
+    if (!launch || cost.runs == 0) {
+      hidden += cost.cycles;
+      continue;
+    }
+    shifts.push_back(hidden);
+    timeline.launches.push_back({static_cast<size_t>(launch - program.launches.data()),
+                                 timeline.cycles, timeline.cycles + cost.cycles});
     timeline.cycles += cost.cycles;
   }
-  for (size_t core = 0; core < cores.size(); ++core)
-    for (const Track &track : cores[core].tracks())
-      timeline.units.push_back({core, track.name(), track.busyFractions(timeline.cycles, parts)});
+  double length = static_cast<double>(timeline.cycles) / parts;
+  for (size_t core = 0; core < cores.size(); ++core) {
+    for (const Track &track : cores[core].tracks()) {
+      std::vector<double> busy(parts);
+      for (size_t i = 0; i < shifts.size(); ++i) {
+        double begin = timeline.launches[i].begin, end = timeline.launches[i].end;
+        for (size_t part = begin / length; part < parts && part * length < end; ++part)
+          busy[part] += track.busyBetween(std::max(begin, part * length) + shifts[i],
+                                          std::min(end, (part + 1) * length) + shifts[i]) /
+                        length;
+      }
+      timeline.units.push_back({core, track.name(), std::move(busy)});
+    }
+  }
   return timeline;
 }
 

@@ -18,16 +18,13 @@ void Track::add(int64_t begin, int64_t end, std::string_view name) {
   }
 }
 
-std::vector<double> Track::busyFractions(int64_t cycles, size_t parts) const {
-  std::vector<double> fractions(parts);
-  double partsPerCycle = static_cast<double>(parts) / std::max<int64_t>(cycles, 1);
-  for (const Slice &slice : kept) {
-    double begin = slice.begin * partsPerCycle, end = slice.end * partsPerCycle;
-    double density = static_cast<double>(slice.busy) / (slice.end - slice.begin);
-    for (auto part = static_cast<size_t>(begin); part < end && part < parts; ++part)
-      fractions[part] += density * (std::min(end, part + 1.0) - std::max<double>(begin, part));
-  }
-  return fractions;
+double Track::busyBetween(double begin, double end) const {
+  double busy = 0;
+  for (auto slice = std::ranges::upper_bound(kept, begin, {}, &Slice::end);
+       slice != kept.end() && slice->begin < end; ++slice)
+    busy += (std::min<double>(end, slice->end) - std::max<double>(begin, slice->begin)) *
+            slice->busy / (slice->end - slice->begin);
+  return busy;
 }
 
 void Track::append(const Slice &slice) {

@@ -27,8 +27,9 @@ public:
 
   const std::string &name() const { return title; }
   const std::vector<Slice> &slices() const { return kept; }
-  /// For equal parts of the first `cycles` cycles, the fraction of each in which the unit worked.
-  std::vector<double> busyFractions(int64_t cycles, size_t parts) const;
+  /// The cycles from `begin` up to `end` in which the unit worked, if each slice's are spread
+  /// evenly.
+  double busyBetween(double begin, double end) const;
 
 private:
   void append(const Slice &slice);

@@ -42,7 +42,7 @@ Transfers::Charge Transfers::start(bool isIn, const Rows &rows, int64_t flag, in
     cmemEndTick = std::max(cmemEndTick, (cycle + path.latency) * ticksPerCycle) +
                   std::llround(charged / path.bytesPerCycle * ticksPerCycle);
     flagEnd = std::max(flagEnd, cmemEndTick);
-    return {.cmemBytes = charged};
+    return {.cmemBytes = charged, .cycles = charged / path.bytesPerCycle};
   }
   const DmaPath &path = isIn ? chip.dmaIn : chip.dmaOut;
   int64_t begin = std::max(hbmEndTick, (cycle + path.latency) * ticksPerCycle);
@@ -54,7 +54,7 @@ Transfers::Charge Transfers::start(bool isIn, const Rows &rows, int64_t flag, in
   for (size_t copy : copyFlags)
     flagEndTicks[copy] += ticks;
   flagEnd = std::max(flagEnd, hbmEndTick);
-  return {.hbmBytes = charged};
+  return {.hbmBytes = charged, .cycles = static_cast<double>(ticks) / ticksPerCycle};
 }
 
 Transfers::Charge Transfers::copy(int64_t to, int64_t from, int64_t bytes, int64_t flag,
@@ -65,11 +65,12 @@ Transfers::Charge Transfers::copy(int64_t to, int64_t from, int64_t bytes, int64
   if (bytes == 0)
     return {};
   int64_t charged = roundUp(bytes, chip.dmaGranuleBytes);
-  copyEndTick = std::max({copyEndTick, hbmEndTick, (cycle + chip.dmaIn.latency) * ticksPerCycle}) +
-                hbmTicks(chip.dmaIn, charged);
+  int64_t ticks = hbmTicks(chip.dmaIn, charged);
+  copyEndTick =
+      std::max({copyEndTick, hbmEndTick, (cycle + chip.dmaIn.latency) * ticksPerCycle}) + ticks;
   flagEnd = std::max(flagEnd, copyEndTick);
   copyFlags.insert(flag);
-  return {.hbmBytes = charged};
+  return {.hbmBytes = charged, .cycles = static_cast<double>(ticks) / ticksPerCycle};
 }
 
 int64_t Transfers::doneAt(int64_t flag) const {

@@ -22,6 +22,8 @@ public:
 
   struct Charge {
     int64_t hbmBytes = 0, cmemBytes = 0;
+    /// How long its data streams.
+    double cycles = 0;
   };
 
   /// Between VMEM and these rows of the arena.

@@ -57,7 +57,7 @@ void UnitAccount::stall(int64_t begin, int64_t end, Cause cause) {
   book(begin, end, stateDuring(cause));
 }
 
-void UnitAccount::issue(int64_t pc, int64_t cycle, int64_t dmaEnd) {
+void UnitAccount::issue(int64_t pc, int64_t cycle) {
   const Bundle &bundle = bundles[pc];
   for (auto [mxu, length, multiplies] : bundle.sends) {
     (multiplies ? mxus[mxu].multipliesUntil : mxus[mxu].loadsUntil) = cycle + length;
@@ -65,8 +65,6 @@ void UnitAccount::issue(int64_t pc, int64_t cycle, int64_t dmaEnd) {
     allIdleAt = std::max(allIdleAt, cycle + length);
   }
   book(cycle, cycle + 1, bundle.others);
-  if (dmaEnd > dmaIdleAt)
-    cycles.dma += dmaEnd - std::max(cycle, std::exchange(dmaIdleAt, dmaEnd));
 }
 
 } // namespace weft::emulator

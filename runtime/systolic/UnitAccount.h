@@ -1,4 +1,4 @@
-// Books each cycle of each of a core's MXUs to an MxuState, and the cycles of its DMA engine.
+// Books each cycle of each of a core's MXUs to an MxuState.
 #pragma once
 
 #include "runtime/CycleCauses.h"
@@ -16,8 +16,8 @@ public:
 
   /// The core stalled from `begin` up to `end`.
   void stall(int64_t begin, int64_t end, Cause cause);
-  /// The bundle at `pc` issued at `cycle`, after which the core's transfers last until `dmaEnd`.
-  void issue(int64_t pc, int64_t cycle, int64_t dmaEnd);
+  /// The bundle at `pc` issued at `cycle`.
+  void issue(int64_t pc, int64_t cycle);
 
   UnitCycles take() { return std::exchange(cycles, {}); }
 
@@ -41,7 +41,7 @@ private:
 
   std::vector<Bundle> bundles;
   std::vector<Mxu> mxus;
-  int64_t allIdleAt = 0, dmaIdleAt = 0;
+  int64_t allIdleAt = 0;
   UnitCycles cycles;
 };
 

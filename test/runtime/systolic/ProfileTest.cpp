@@ -57,7 +57,7 @@ TEST(Profile, BooksEveryCycleOfEveryMxu) {
   EXPECT_EQ(once[MxuState::Multiply], 9 * 16);
   EXPECT_GE(once[MxuState::LoadWeights], 8 * 8);
   EXPECT_GT(once[MxuState::Fill], once[MxuState::Vector]);
-  EXPECT_EQ(once[MxuState::Memory] + once.dma, 0);
+  EXPECT_EQ(once[MxuState::Memory] + once.hbm, 0);
 
   // Weights that are pushed under multiplies cost nothing.
   UnitCycles hidden = unitsOf(weights + "mxu.mul mxu0, 0\n" +
@@ -65,7 +65,8 @@ TEST(Profile, BooksEveryCycleOfEveryMxu) {
   EXPECT_EQ(hidden.mxu, once.mxu);
 
   UnitCycles waiting = unitsOf("dma.in 0, 0, 1, 1024, 0, 0, 0\ndma.wait 0");
-  EXPECT_EQ(waiting[MxuState::Memory], (waiting.dma - 1) * chip.systolic()->mxusPerCore);
+  EXPECT_NEAR(waiting[MxuState::Memory] / 4.0, chip.systolic()->dmaIn.latency + waiting.hbm, 1);
+  EXPECT_NEAR(waiting.hbm, 1.1, 0.05);
 }
 
 TEST(Profile, AnOutlineShowsEachDistinctLaunchOnce) {
