@@ -86,7 +86,9 @@ def bench_systolic(weft: str, folder: Path, size: int) -> None:
     print(f"{size}^3 matmul; NumPy's in f32 takes {numpy_seconds:.2f} s (measured)")
     for element, label in (("bf16", "bf16 operands"), ("f32", "f32 operands, rounded on the chip")):
         matmul = Matmul(weft, folder, a, b, element)
-        report = json.loads(matmul.call("report", "--target=systolic", "--json").stdout)
+        report = json.loads(
+            matmul.call("report", "--target=systolic", "--json", "--advice=0").stdout
+        )
         seconds = matmul.time_run("systolic")
         print(f"  {label}")
         print(

@@ -56,6 +56,25 @@ void addRunFlags(CLI::App &app, RunOptions &run) {
       ->needs(expect);
 }
 
+void addReportFlags(CLI::App &app, CommandLine &line) {
+  ReportOptions &report = line.report;
+  app.add_flag("--json", report.json, "Prints JSON in place of tables");
+  app.add_flag("--csv", report.csv, "Prints CSV in place of tables")->excludes("--json");
+  app.add_option("--html", report.html, "Also writes a page with charts")->type_name("FILE");
+  app.add_option("--svg", report.svgFolder, "Also writes each chart as a file")
+      ->type_name("FOLDER");
+  app.add_option("--samples", report.sampleDim,
+                 "The dimension that counts samples; by default the batch")
+      ->type_name("NAME");
+  app.add_option("--jobs", report.jobs, "The most compilations to run at once")
+      ->check(CLI::Range(1, 1000));
+  app.add_option("--cores", line.cores, "Uses only so many cores of a systolic chip")
+      ->check(CLI::PositiveNumber);
+  app.add_option("--operands", line.operands,
+                 "Where arguments and results lie; vmem times one kernel with no DMA")
+      ->check(CLI::IsMember({"hbm", "vmem"}));
+}
+
 void describeWeft(CLI::App &app, CommandLine &line) {
   app.name("weft")->description("Compiles models for a systolic chip or a GPU, and runs them");
   app.require_subcommand(0, 1);
@@ -81,19 +100,22 @@ void describeWeft(CLI::App &app, CommandLine &line) {
         ->type_name("NAME=32,64,128")
         ->allow_extra_args(false);
 
-  CLI::App &report = addCommand("report", "Prints what each kernel costs");
-  addTraceFlag(report, line.run.trace);
+  CLI::App &report = addCommand("report", "Prints where the time goes, and what would save some");
+  addReportFlags(report, line);
+  addTraceFlag(report, line.report.trace);
+  report
+      .add_option("--advice", line.report.adviceTries,
+                  "The most changes to try by recompiling; by default a few seconds' worth")
+      ->type_name("N")
+      ->check(CLI::Range(0, 1000));
+  report
+      .add_flag("--ablate", line.report.ablates, "Also times the model without each optimisation")
+      ->excludes("--csv");
+
   CLI::App &sweep = addCommand("sweep", "Prints the cost at several sizes and on several targets");
-  sweep.footer("Separate targets and sizes with commas: --target=systolic,cuda --dim=batch=1,8,64");
-  for (CLI::App *command : {&report, &sweep}) {
-    command->add_flag("--json", line.json, "Prints JSON in place of a table");
-    command->add_option("--cores", line.cores, "Uses only so many cores of a systolic chip")
-        ->check(CLI::PositiveNumber);
-    command
-        ->add_option("--operands", line.operands,
-                     "Where arguments and results lie; vmem times one kernel with no DMA")
-        ->check(CLI::IsMember({"hbm", "vmem"}));
-  }
+  addReportFlags(sweep, line);
+  sweep.footer("Separate targets and sizes with commas: --target=systolic,cuda --dim=batch=1,8,64\n"
+               "A range of sizes is FIRST:LAST, perhaps with a step: 1:16, 8:512:8 or 1:512:x2");
 }
 
 void describeWeftRun(CLI::App &app, CommandLine &line) {

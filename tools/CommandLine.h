@@ -1,6 +1,7 @@
 // The flags and exit statuses of `weft` and `weft-run`.
 #pragma once
 
+#include "driver/ReportOptions.h"
 #include "runtime/RunCommand.h"
 
 namespace weft {
@@ -16,7 +17,7 @@ struct CommandLine {
   std::vector<std::string> dims, shapes, buckets;
   std::string emit, output;
   RunOptions run;
-  bool json = false;
+  ReportOptions report;
   std::optional<int64_t> cores;
   std::string operands;
 };

@@ -1,6 +1,7 @@
 #include "ir/graph/Bindings.h"
 
 #include "ir/Mlir.h"
+#include "ir/graph/ExportHint.h"
 #include "target/Error.h"
 
 #include "llvm/ADT/SetVector.h"
@@ -151,8 +152,8 @@ private:
         continue;
       if (isFixed)
         refuse("{}: --dim names '{}', but the model's shapes are all fixed; drop the flag, or "
-               "export the model with a symbolic dimension",
-               place, name);
+               "export the model with a symbolic dimension: {}",
+               place, name, howToExportSymbolic(name));
       if (dimNames.empty())
         refuse("{}: --dim names '{}', but the model's unknown dimensions have no names; give "
                "--shape=INPUT=8x128 instead",

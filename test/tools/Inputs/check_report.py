@@ -19,7 +19,14 @@ def costs(report: dict) -> None:
         assert math.isclose(report[key], sum(kernel[key] for kernel in report["kernels"])), key
     for kernel in report["kernels"]:
         assert kernel.keys() >= {"name", "source", "block", "grid", "mxu_utilisation"}
+        assert kernel["ops"] and kernel["refusal"]
+        assert all(a <= b for a, b in zip(kernel["shape"], kernel["padded_shape"], strict=True))
+        room = report["peak_memory_bytes"] + report.get("cmem_bytes", 0)
+        assert report["resident_bytes"] <= kernel["live_bytes"] <= room
     for cost in (report, *report["kernels"]):
+        if systolic:
+            assert sum(cost["breakdown"].values()) == cost["cycles"]
+            assert min(cost["breakdown"].values()) >= 0
         totals = [sum(core.values()) for core in cost.get("cycles_by_cause", [])]
         assert totals == ([cost["cycles"]] * 2 if systolic else [])
 
@@ -50,11 +57,34 @@ def batches(sweep: list[dict]) -> None:
     for point in sweep:
         costs(point)
         assert point["flops"] == 3 * 2 * point["dims"]["batch"] * 4096 * 4096
+        seconds = point["seconds"] / point["dims"]["batch"]
+        assert math.isclose(point["samples_per_second"], 1 / seconds)
+        assert math.isclose(point["dollars_per_sample"], seconds * 3.22 / 3600)
+        assert math.isclose(point["joules_per_sample"], seconds * 170)
     assert sweep[-1]["mxu_utilisation"] >= 50 * sweep[0]["mxu_utilisation"]
 
 
-def names(report: dict) -> None:
-    assert report["kernels"][0]["source"] == 'say "hi"\n\\ }\ufffd'
+def turning_points(sweep: list[dict]) -> None:
+    for least, _, most in (sweep[:3], sweep[3:]):
+        assert (least["bound"], most["bound"]) == ("memory", "MXU")
+        ridge = least["peak_flops_per_second"] / (least["hbm_bytes"] / least["seconds"])
+        assert abs(least["turning_point"]["batch"] / ridge - 1) < 0.2
+
+
+def widths(sweep: list[dict]) -> None:
+    for below, whole, above in (sweep[:3], sweep[3:]):
+        assert above["seconds"] > 1.2 * whole["seconds"]
+        assert below["padded_flops"] == whole["padded_flops"]
+        assert [point["step"] for point in (below, whole, above)] == [False, False, True]
+
+
+def ablations(report: dict) -> None:
+    ablated = {entry["name"]: entry for entry in report["ablations"]}
+    assert ("no_double_buffering" in ablated) == ("cycles" in report)
+    assert ablated.keys() >= {"no_fusion", "no_bf16", "small_blocks"}
+    for name, entry in ablated.items():
+        assert entry["flops"] == report["flops"]
+        assert entry["seconds"] > 1.05 * report["seconds"], name
 
 
 globals()[sys.argv[1]](json.load(sys.stdin))

@@ -1,0 +1,92 @@
+#include "driver/ReportCommands.h"
+
+#include "driver/charts/Charts.h"
+#include "driver/output/Formats.h"
+#include "driver/report/Advice.h"
+#include "runtime/Messages.h"
+#include "runtime/files/Files.h"
+
+#include "llvm/ADT/StringExtras.h"
+
+#include <filesystem>
+
+namespace weft {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool draws(const ReportOptions &how) { return !how.html.empty() || !how.svgFolder.empty(); }
+
+/// So that the user hears of a bad path before any long work.
+void checkOutputs(const CompileOptions &options, const ReportOptions &how) {
+  std::error_code ignored;
+  if (fs::equivalent(how.html, options.model, ignored))
+    refuse("{}: --html would overwrite the model; give another file", how.html);
+  if (!how.html.empty())
+    checkWritable(how.html);
+  if (how.svgFolder.empty())
+    return;
+  fs::path folder = (fs::path(how.svgFolder) / "").parent_path();
+  if (!fs::is_directory(folder, ignored) && fs::exists(folder, ignored))
+    refuse("{}: --svg writes a file for each chart, and this is no folder; give one",
+           how.svgFolder);
+  checkWritable(fs::is_directory(folder, ignored) ? folder / "roofline.svg" : folder);
+}
+
+template <typename Result, typename... Extras>
+void write(const ReportOptions &how, const Result &result, Extras... forPage) {
+  if (!how.svgFolder.empty()) {
+    std::error_code ignored;
+    fs::create_directory(how.svgFolder, ignored);
+    for (const chart::Chart &chart : chart::chartsOf(result))
+      writeText(fs::path(how.svgFolder) / (chart.name + ".svg"), chart.svg);
+  }
+  if (!how.html.empty())
+    writeText(how.html, formatHtml(result, forPage...));
+  if (how.html != standardOutput)
+    writeText(standardOutput, how.json  ? formatJson(result)
+                              : how.csv ? formatCsv(result)
+                                        : formatText(result));
+}
+
+} // namespace
+
+void reportCommand(const CompileOptions &options, const ReportOptions &how) {
+  checkOutputs(options, how);
+  Report report = measure(options, {how.sampleDim, how.trace, draws(how)});
+  // A kernel in VMEM is a probe of the chip, and CSV has no place for advice.
+  if (!options.operandsInVmem && (!how.csv || draws(how)))
+    addAdvice(report, options, how.adviceTries, how.jobs);
+  if (how.ablates)
+    addAblations(report, options, how.jobs);
+  write(how, report);
+}
+
+void sweepCommand(const CompileOptions &options, const std::vector<std::string> &dims,
+                  const ReportOptions &how) {
+  std::vector<SweptDim> swept;
+  for (const std::string &dim : dims)
+    swept.push_back(SweptDim::parse(dim));
+  std::vector<std::string> targets;
+  std::string list = options.target.empty() ? "systolic" : options.target;
+  for (llvm::StringRef target : llvm::split(list, ','))
+    targets.push_back(target.str());
+  std::error_code ignored;
+  if (fs::is_fifo(options.model, ignored))
+    refuse("{}: a sweep reads the model for each point, which a pipe does not allow; save it to a "
+           "file",
+           options.model);
+  checkOutputs(options, how);
+  Sweep sweep = makeSweep(options, targets, swept, {how.sampleDim}, how.jobs);
+
+  std::optional<Report> example;
+  if (const Report *first = sweep.firstReport(); first && !how.html.empty()) {
+    CompileOptions own = options;
+    own.target = first->target;
+    own.bindings.dims = first->dims;
+    example = measure(own, {.sampleDim = how.sampleDim, .outlines = true});
+  }
+  write(how, sweep, example ? &*example : nullptr);
+}
+
+} // namespace weft

@@ -1,0 +1,15 @@
+// `weft report` and `weft sweep`, apart from their flags.
+#pragma once
+
+#include "driver/Options.h"
+#include "driver/ReportOptions.h"
+
+namespace weft {
+
+void reportCommand(const CompileOptions &options, const ReportOptions &how);
+
+/// The options' target may be a list. `dims` are the values of --dim.
+void sweepCommand(const CompileOptions &options, const std::vector<std::string> &dims,
+                  const ReportOptions &how);
+
+} // namespace weft

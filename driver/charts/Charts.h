@@ -1,0 +1,18 @@
+// The pictures of a report and of a sweep.
+#pragma once
+
+#include "driver/report/Sweep.h"
+
+namespace weft::chart {
+
+struct Chart {
+  /// Fit for a file's name.
+  std::string name;
+  std::string svg;
+};
+
+/// Those that have something to show.
+std::vector<Chart> chartsOf(const Report &report);
+std::vector<Chart> chartsOf(const Sweep &sweep);
+
+} // namespace weft::chart

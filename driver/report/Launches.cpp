@@ -1,0 +1,156 @@
+#include "driver/report/Launches.h"
+
+#include "driver/PlannedModel.h"
+#include "ir/graph/Constants.h"
+#include "ir/graph/Model.h"
+#include "passes/tiling/KernelEmitter.h"
+#include "target/Loops.h"
+
+namespace weft {
+namespace {
+
+/// As `split-contractions` makes them.
+constexpr int64_t passesOfF32 = 6;
+
+tile::BufferType typeOf(Value buffer) { return cast<tile::BufferType>(buffer.getType()); }
+
+std::vector<TensorReport> describe(ValueRange buffers) {
+  std::vector<TensorReport> tensors;
+  for (Value buffer : buffers) {
+    tile::BufferType type = typeOf(buffer);
+    Layout layout = type.getLayout();
+    tensors.push_back({graph::dtypeOf(type.getElementType()),
+                       type.getShape().vec(),
+                       {layout.paddedRows, layout.paddedCols}});
+  }
+  return tensors;
+}
+
+void describeWork(tile::KernelOp kernel, KernelReport &report) {
+  report.name = kernel.getSymName();
+  report.grid = kernel.getGrid();
+  llvm::copy(kernel.getBlock(), report.block.begin());
+  // A kernel that was written by hand need not have extents.
+  auto extents = kernel->getAttrOfType<DenseI64ArrayAttr>(extentsAttr);
+  for (auto [axis, block] : llvm::enumerate(report.block)) {
+    report.shape[axis] = extents && extents.size() == 3 ? extents[axis] : block;
+    report.paddedShape[axis] = block > 0 ? roundUp(report.shape[axis], block) : 0;
+  }
+  kernel.walk([&](tile::ContractOp op) {
+    if (op.getLhs().getType().getElementType().isF32())
+      report.passes = passesOfF32;
+  });
+  report.cost.seconds = kernel.getSeconds().convertToDouble() * report.runs;
+  report.cost.flops = addRuns(0, kernel.getFlops(), report.runs);
+  report.cost.paddedFlops = addRuns(0, kernel.getPaddedFlops(), report.runs);
+  report.cost.hbmBytes = addRuns(0, kernel.getBytes(), report.runs);
+}
+
+/// `fuse` gives a reason only where it turned an op away.
+StringRef refusalOf(tile::LaunchOp launch) {
+  if (launch.getRefusal())
+    return *launch.getRefusal();
+  bool isReturned = false;
+  for (Value output : launch.getOutputs()) {
+    for (Operation *user : output.getUsers()) {
+      auto reader = dyn_cast<tile::LaunchOp>(user);
+      if (reader && reader->getBlock() == launch->getBlock() && launch->isBeforeInBlock(reader) &&
+          llvm::is_contained(reader.getInputs(), output))
+        return "the ops that read it belong to later kernels";
+      isReturned |= isa<func::ReturnOp>(user);
+    }
+  }
+  return isReturned ? "its result is an output of the model" : "its result enters or leaves a loop";
+}
+
+/// How much of `buffer` is filled by prefetches.
+int64_t prefetchedBytesOf(Value buffer) {
+  int64_t bytes = 0;
+  for (Operation *user : buffer.getUsers())
+    if (auto prefetch = dyn_cast<tile::PrefetchOp>(user); prefetch && prefetch.getCopy() == buffer)
+      bytes += prefetch.getEnd() - prefetch.getBegin();
+  return bytes;
+}
+
+/// A prefetched copy is no new tensor.
+int64_t ownBytesOf(Value buffer) {
+  return prefetchedBytesOf(buffer) > 0 ? 0 : typeOf(buffer).getSizeInBytes();
+}
+
+/// For each launch in `block`, `live` and the bytes of the block's own buffers that are in use.
+void findLiveBytes(Block &block, int64_t live, DenseMap<Operation *, int64_t> &bytes) {
+  DenseMap<Operation *, int64_t> dying;
+  for (auto [buffer, user] : graph::lastUsers(block))
+    if (buffer.getDefiningOp<tile::AllocOp>())
+      dying[user] += ownBytesOf(buffer);
+  for (Operation &op : block) {
+    if (auto alloc = dyn_cast<tile::AllocOp>(op))
+      live += ownBytesOf(alloc);
+    else if (auto loop = dyn_cast<tile::LoopOp>(op))
+      findLiveBytes(*loop.getBody(), live, bytes);
+    bytes[&op] = live;
+    live -= dying.lookup(&op);
+  }
+}
+
+} // namespace
+
+LaunchReader::LaunchReader(func::FuncOp fused) {
+  fused.walk([&](graph::FusionOp fusion) {
+    Builder builder(fusion);
+    fusion->setLoc(builder.getFusedLoc(fusion.getLoc(), builder.getIndexAttr(fusions.size())));
+    std::vector<std::string> &names = fusions.emplace_back();
+    auto isNamed = [](Operation &op) -> bool { return !!op.getLoc()->findInstanceOf<NameLoc>(); };
+    // Among named ops, one with no name is the compiler's own.
+    bool hasNames = llvm::any_of(fusion.getBody()->without_terminator(), isNamed);
+    for (Operation &op : fusion.getBody()->without_terminator())
+      if (std::string name = graph::sourceName(&op); !isa<arith::ConstantOp>(op) &&
+                                                     isNamed(op) == hasNames &&
+                                                     !llvm::is_contained(names, name))
+        names.push_back(name);
+  });
+}
+
+std::vector<std::string> LaunchReader::opsOf(tile::LaunchOp launch) const {
+  auto tagged = dyn_cast<FusedLocWith<IntegerAttr>>(launch.getLoc());
+  uint64_t fusion = tagged ? tagged.getMetadata().getValue().getLimitedValue() : fusions.size();
+  if (fusion < fusions.size() && !fusions[fusion].empty())
+    return fusions[fusion];
+  return {graph::sourceName(launch)};
+}
+
+void LaunchReader::read(func::FuncOp planned, std::span<const int64_t> runs, Report &report) const {
+  for (Value input : planned.getArguments())
+    report.residentBytes += typeOf(input).getSizeInBytes();
+  for (auto constant : planned.getOps<tile::ConstantOp>())
+    report.residentBytes += typeOf(constant).getSizeInBytes();
+  DenseMap<Operation *, int64_t> liveBytes;
+  findLiveBytes(planned.front(), report.residentBytes, liveBytes);
+
+  DenseMap<Value, std::set<size_t>> writers;
+  DenseSet<Value> seen;
+  forEachLaunch(planned, [&](tile::LaunchOp launch, tile::KernelOp op) {
+    size_t index = report.kernels.size();
+    KernelReport &kernel = report.kernels.emplace_back();
+    kernel.source.name = graph::sourceName(launch);
+    if (auto position = launch->getLoc()->findInstanceOf<FileLineColRange>())
+      kernel.source.line = position.getStartLine();
+    kernel.ops = opsOf(launch);
+    kernel.refusal = refusalOf(launch);
+    kernel.inputs = describe(launch.getInputs());
+    kernel.outputs = describe(launch.getOutputs());
+    kernel.runs = runs[index];
+    kernel.liveBytes = liveBytes.lookup(launch);
+    describeWork(op, kernel);
+    for (Value input : launch.getInputs()) {
+      kernel.producers.merge(writers.lookup(input));
+      if (seen.insert(input).second)
+        kernel.prefetchedBytes =
+            addRuns(kernel.prefetchedBytes, prefetchedBytesOf(input), kernel.runs);
+    }
+    for (Value output : launch.getOutputs())
+      writers[output].insert(index);
+  });
+}
+
+} // namespace weft
