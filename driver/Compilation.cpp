@@ -53,6 +53,13 @@ std::unique_ptr<MLIRContext> createContext() {
   return context;
 }
 
+func::FuncOp requireModel(ModuleOp module, std::string_view place) {
+  func::FuncOp model;
+  refuseOnFailure(module.getContext(), place,
+                  [&] { return success((model = graph::findModel(module)) != nullptr); });
+  return model;
+}
+
 Compilation::Compilation(CompileOptions compileOptions)
     : options(std::move(compileOptions)), ownContext(createContext()), context(*ownContext) {
   // A misspelt target is reported before a large model is read.
@@ -74,8 +81,7 @@ void Compilation::findNamedChip() {
 }
 
 void Compilation::start() {
-  refuseOnFailure(&context, options.model,
-                  [&] { return success((model = graph::findModel(*module)) != nullptr); });
+  model = requireModel(*module, options.model);
   choosePrecision();
   narrowestFloat = narrowestFloatIn(*module, getPrecision());
   resume();

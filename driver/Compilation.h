@@ -11,6 +11,9 @@ namespace weft {
 /// A context that knows Weft's dialects.
 std::unique_ptr<MLIRContext> createContext();
 
+/// The model's function. Refuses a module that has none, at `place`.
+func::FuncOp requireModel(ModuleOp module, std::string_view place);
+
 class Compilation {
 public:
   /// Imports the model. Weft's own IR resumes after the last stage that it has been through.

@@ -1,11 +1,11 @@
 #include "frontend/Import.h"
 
+#include "frontend/Encoding.h"
 #include "frontend/GraphBuilder.h"
 #include "frontend/onnx/Import.h"
 #include "frontend/stablehlo/Import.h"
 
 #include "mlir/Parser/Parser.h"
-#include "llvm/Support/ConvertUTF.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/SourceMgr.h"
 
@@ -23,17 +23,6 @@ bool isOnnx(StringRef bytes) { return bytes.starts_with("\x08"); }
 size_t findControlByte(StringRef bytes) {
   return bytes.take_front(4096).find_if(
       [](char c) { return static_cast<unsigned char>(c) < ' ' && !llvm::isSpace(c); });
-}
-
-/// Drops a byte-order mark. UTF-16, which PowerShell's `>` writes, is converted into `storage`.
-StringRef toUtf8(const std::string &path, StringRef bytes, std::string &storage) {
-  bytes.consume_front("\xef\xbb\xbf");
-  ArrayRef<char> units(bytes.data(), bytes.size());
-  if (!llvm::hasUTF16ByteOrderMark(units))
-    return bytes;
-  if (!llvm::convertUTF16ToUTF8String(units, storage))
-    refuse("{}: this text is in damaged UTF-16; save it again, as UTF-8", path);
-  return storage;
 }
 
 /// Refuses the files that are most often mistaken for a model that Weft reads.

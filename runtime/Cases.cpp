@@ -23,13 +23,6 @@ std::vector<TensorSpec> givenInputs(const Runnable &padded, const Bucket &bucket
   return {padded.inputs.begin(), padded.inputs.end() - std::ssize(bucket.lengths)};
 }
 
-Dims lengthsAt(const Bucket &bucket, size_t index) {
-  Dims lengths;
-  for (const auto &[name, sizes] : bucket.lengths)
-    lengths[name] = sizes[index];
-  return lengths;
-}
-
 /// Padding is NaN, -1 or true, so that a leak shows in the results.
 Tensor inShape(const Tensor &tensor, const Shape &shape) {
   if (tensor.shape() == shape)
@@ -98,6 +91,13 @@ std::optional<std::pair<Misfit, size_t>> bestCase(const Candidate &candidate, co
 }
 
 } // namespace
+
+Dims lengthsAt(const Bucket &bucket, size_t index) {
+  Dims lengths;
+  for (const auto &[name, sizes] : bucket.lengths)
+    lengths[name] = sizes[index];
+  return lengths;
+}
 
 Runnable atCase(const Runnable &padded, const Bucket &bucket, size_t index) {
   if (bucket.lengths.empty())

@@ -6,6 +6,9 @@
 
 namespace weft {
 
+/// The size of each bucketed dimension in one case.
+std::map<std::string, int64_t> lengthsAt(const Bucket &bucket, size_t index);
+
 /// `padded` at one of the cases of its bucket: it pads the inputs, adds the lengths, and cuts the
 /// outputs. A model that is not bucketed stays as it is.
 Runnable atCase(const Runnable &padded, const Bucket &bucket, size_t index);

@@ -56,6 +56,11 @@ void addRunFlags(CLI::App &app, RunOptions &run) {
       ->needs(expect);
 }
 
+void addJobsFlag(CLI::App &app, auto &jobs) {
+  app.add_option("--jobs", jobs, "The most compilations to run at once")
+      ->check(CLI::Range(1, 1000));
+}
+
 void addReportFlags(CLI::App &app, CommandLine &line) {
   ReportOptions &report = line.report;
   app.add_flag("--json", report.json, "Prints JSON in place of tables");
@@ -66,13 +71,29 @@ void addReportFlags(CLI::App &app, CommandLine &line) {
   app.add_option("--samples", report.sampleDim,
                  "The dimension that counts samples; by default the batch")
       ->type_name("NAME");
-  app.add_option("--jobs", report.jobs, "The most compilations to run at once")
-      ->check(CLI::Range(1, 1000));
+  addJobsFlag(app, report.jobs);
   app.add_option("--cores", line.cores, "Uses only so many cores of a systolic chip")
       ->check(CLI::PositiveNumber);
   app.add_option("--operands", line.operands,
                  "Where arguments and results lie; vmem times one kernel with no DMA")
       ->check(CLI::IsMember({"hbm", "vmem"}));
+}
+
+void addReplayFlags(CLI::App &app, ReplayOptions &replay) {
+  app.add_option("--requests", replay.requests, "CSV or JSON Lines, with the sizes of each request")
+      ->type_name("FILE")
+      ->required();
+  app.add_option("--buckets", replay.mostBuckets, "How many buckets to choose; 4 by default")
+      ->type_name("K")
+      ->check(CLI::Range(1, 1000));
+  app.add_option("--bound", replay.bounds, "What the one program is for; by default the largest")
+      ->type_name("DIM=N")
+      ->allow_extra_args(false);
+  app.add_option("--column", replay.columns, "The column that holds a dimension")
+      ->type_name("DIM=TITLE")
+      ->allow_extra_args(false);
+  app.add_flag("--json", replay.json, "Prints JSON in place of a table");
+  addJobsFlag(app, replay.jobs);
 }
 
 void describeWeft(CLI::App &app, CommandLine &line) {
@@ -116,6 +137,9 @@ void describeWeft(CLI::App &app, CommandLine &line) {
   addReportFlags(sweep, line);
   sweep.footer("Separate targets and sizes with commas: --target=systolic,cuda --dim=batch=1,8,64\n"
                "A range of sizes is FIRST:LAST, perhaps with a step: 1:16, 8:512:8 or 1:512:x2");
+
+  addReplayFlags(addCommand("replay", "Prices each way to serve requests whose sizes vary"),
+                 line.replay);
 }
 
 void describeWeftRun(CLI::App &app, CommandLine &line) {
@@ -142,7 +166,7 @@ std::optional<CommandLine> parse(Tool tool, int argc, char **argv) {
            commands.empty() ? "" : commands.front()->get_name() + " ");
   }
   if (line.command.empty())
-    misuse("no command was given; use compile, run, report or sweep, or see `weft --help`");
+    misuse("no command was given; use compile, run, report, sweep or replay, or see `weft --help`");
   return line;
 }
 

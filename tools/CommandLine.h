@@ -2,13 +2,14 @@
 #pragma once
 
 #include "driver/ReportOptions.h"
+#include "driver/replay/ReplayCommand.h"
 #include "runtime/RunCommand.h"
 
 namespace weft {
 
 /// The flags as typed. Those that a command lacks keep their defaults.
 struct CommandLine {
-  /// "compile", "run", "report" or "sweep".
+  /// "compile", "run", "report", "sweep" or "replay".
   std::string command;
   std::string file;
   std::string target;
@@ -18,6 +19,7 @@ struct CommandLine {
   std::string emit, output;
   RunOptions run;
   ReportOptions report;
+  ReplayOptions replay;
   std::optional<int64_t> cores;
   std::string operands;
 };

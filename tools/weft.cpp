@@ -28,6 +28,8 @@ void act(const CommandLine &line) {
     return compileCommand(options, line.emit, line.output);
   if (line.command == "run")
     return runCommand(options, line.run);
+  if (line.command == "replay")
+    return replayCommand(options, line.replay);
   reportCommand(options, line.report);
 }
 

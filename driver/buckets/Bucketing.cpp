@@ -3,10 +3,14 @@
 #include "driver/PlannedModel.h"
 #include "driver/buckets/Masking.h"
 #include "driver/buckets/Ranges.h"
+#include "driver/output/Text.h"
+#include "driver/report/Parallel.h"
 #include "runtime/Cases.h"
 #include "runtime/Messages.h"
 
 #include "llvm/Support/xxhash.h"
+
+#include <mutex>
 
 namespace weft {
 namespace {
@@ -16,6 +20,7 @@ class WeightPool {
 public:
   void share(Tensor &weights) {
     std::span<uint8_t> bytes = weights.elements<uint8_t>();
+    std::scoped_lock lock(mutex);
     SmallVector<Tensor, 1> &alike = byHash[llvm::xxh3_64bits({bytes.data(), bytes.size()})];
     auto *same = llvm::find_if(alike, [&](const Tensor &other) {
       return std::ranges::equal(other.bytes(), weights.bytes());
@@ -24,6 +29,7 @@ public:
   }
 
 private:
+  std::mutex mutex;
   std::map<uint64_t, SmallVector<Tensor, 1>> byHash;
 };
 
@@ -34,21 +40,48 @@ void checkTarget(const CompileOptions &options) {
 
 std::optional<size_t> findCase(const Bucket &bucket, const NamedDims &sizes) {
   for (size_t index = 0; index < bucket.caseCount(); ++index)
-    if (llvm::all_of(bucket.lengths, [&](const auto &length) {
-          return length.second[index] == sizes.at(length.first);
-        }))
+    if (std::ranges::includes(sizes, lengthsAt(bucket, index)))
       return index;
   return std::nullopt;
 }
 
-void noteExceptions(const MaskedBucket &masked, const NamedDims &largest) {
+/// What is unusual about a bucket, if anything.
+std::vector<std::string> remarksOn(const MaskedBucket &masked, const NamedDims &largest) {
+  std::vector<std::string> remarks;
   if (masked.models.size() > 1)
-    note("the bucket {} takes {} programs, since the ops change with the size at {}",
-         formatSizes(largest), masked.models.size(), masked.fork);
+    remarks.push_back(
+        fmt::format("the bucket {} takes {} programs, since the ops change with the size at {}",
+                    formatSizes(largest), masked.models.size(), masked.fork));
   if (!masked.leftOut.empty())
-    note("the bucket {} leaves out {} of its sizes, which the model refuses; at {}: {}",
-         formatSizes(largest), masked.leftOut.size(), formatSizes(masked.leftOut.front()),
-         masked.refusal);
+    remarks.push_back(
+        fmt::format("the bucket {} leaves out {} of its sizes, which the model refuses; at {}: {}",
+                    formatSizes(largest), masked.leftOut.size(),
+                    formatSizes(masked.leftOut.front()), masked.refusal));
+  return remarks;
+}
+
+struct CompiledBucket {
+  /// Each has one program, which holds its weights.
+  std::vector<Executable> forms;
+  std::vector<std::string> remarks;
+};
+
+CompiledBucket compileBucket(const ModelImporter &import, const CompileOptions &options,
+                             const NamedDims &largest, WeightPool &pool) {
+  std::unique_ptr<MLIRContext> context = createContext();
+  MaskedBucket masked =
+      maskBucket(import, options, casesAround(largest, options.buckets, options.model), *context);
+  CompiledBucket compiled{{}, remarksOn(masked, largest)};
+  for (auto &[module, bucket] : masked.models) {
+    Executable &own = compiled.forms.emplace_back(
+        Compilation(withoutBindings(options), std::move(module)).compileExecutable());
+    Program &program = own.programs.front();
+    program.bucket = std::move(bucket);
+    program.weights = std::exchange(own.weights, {});
+    for (Weights &weights : program.weights)
+      pool.share(weights.bytes);
+  }
+  return compiled;
 }
 
 } // namespace
@@ -59,23 +92,21 @@ Executable compileBuckets(const CompileOptions &options) {
       misuse("'{}' has both --dim and --buckets; drop one", name);
   checkTarget(options);
   ModelImporter import = openModel(options.model);
-  Executable executable;
+  std::vector<NamedDims> corners = combinationsOf(options.buckets);
+  std::vector<CompiledBucket> compiled(corners.size());
   WeightPool pool;
-  for (const NamedDims &largest : combinationsOf(options.buckets)) {
-    std::unique_ptr<MLIRContext> context = createContext();
-    MaskedBucket masked =
-        maskBucket(import, options, casesAround(largest, options.buckets, options.model), *context);
-    noteExceptions(masked, largest);
-    for (auto &[module, bucket] : masked.models) {
-      Executable own = Compilation(withoutBindings(options), std::move(module)).compileExecutable();
-      executable.chip = std::move(own.chip);
-      if (own.precision != DType::F32)
-        executable.precision = own.precision;
-      Program &program = executable.programs.emplace_back(std::move(own.programs.front()));
-      program.bucket = std::move(bucket);
-      program.weights = std::move(own.weights);
-      for (Weights &weights : program.weights)
-        pool.share(weights.bytes);
+  forEachInParallel("compiling buckets", corners.size(), 0, [&](size_t index) {
+    compiled[index] = compileBucket(import, options, corners[index], pool);
+  });
+
+  Executable executable{compiled.front().forms.front().chip};
+  for (auto &[forms, remarks] : compiled) {
+    for (const std::string &remark : remarks)
+      note("{}", printable(remark));
+    for (Executable &form : forms) {
+      if (form.precision != DType::F32)
+        executable.precision = form.precision;
+      executable.programs.push_back(std::move(form.programs.front()));
     }
   }
   return executable;

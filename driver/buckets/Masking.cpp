@@ -5,7 +5,6 @@
 #include "driver/buckets/Ranges.h"
 #include "frontend/GraphBuilder.h"
 #include "ir/graph/Constants.h"
-#include "ir/graph/Model.h"
 #include "passes/buckets/MaskPadding.h"
 #include "passes/graph/InferShapes.h"
 
@@ -89,9 +88,7 @@ MaskedBucket maskBucket(const ModelImporter &import, const CompileOptions &optio
       continue;
     }
 
-    func::FuncOp model;
-    refuseOnFailure(&context, options.model,
-                    [&] { return success((model = graph::findModel(*module)) != nullptr); });
+    func::FuncOp model = requireModel(*module, options.model);
     Operation *differing = nullptr;
     auto same = llvm::find_if(forms, [&](Form &form) {
       differing = form.versions.add(model, sizes);

@@ -2,7 +2,7 @@
 
 #include "ir/Mlir.h"
 #include "ir/graph/ExportHint.h"
-#include "target/Error.h"
+#include "ir/graph/UnboundDims.h"
 
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringExtras.h"
@@ -135,17 +135,23 @@ private:
     return position && *position < inputs.size() ? position : std::nullopt;
   }
 
-  void checkFlagNames() const {
+  std::set<std::string> allDimNames() const {
     std::set<std::string> dimNames;
+    for (const DeclaredInput &input : inputs)
+      for (size_t dim = 0; input.sizes && dim < input.sizes->size(); ++dim)
+        if (std::string name = dimName(input, dim); !name.empty())
+          for (StringRef part : SizeExpression(name).names())
+            dimNames.insert(part.str());
+    return dimNames;
+  }
+
+  void checkFlagNames() const {
+    std::set<std::string> dimNames = allDimNames();
     SmallVector<std::string> inputNames;
     bool isFixed = true;
     for (const DeclaredInput &input : inputs) {
       inputNames.push_back(input.name);
       isFixed &= input.sizes && isSaneShape(*input.sizes);
-      for (size_t dim = 0; input.sizes && dim < input.sizes->size(); ++dim)
-        if (std::string name = dimName(input, dim); !name.empty())
-          for (StringRef part : SizeExpression(name).names())
-            dimNames.insert(part.str());
     }
     for (const auto &[name, size] : bindings.dims) {
       if (dimNames.contains(name))
@@ -222,10 +228,14 @@ private:
              input.name, formatDeclared(input),
              llvm::join(llvm::make_first_range(bindings.seenShapes), ", "));
     std::string name = dimName(input, dim);
+    std::set<std::string> unbound = allDimNames();
+    std::erase_if(unbound, [&](const std::string &each) { return bound.dims.contains(each); });
     for (StringRef part : SizeExpression(name).names())
-      if (!part.empty() && !bound.dims.contains(part.str()))
-        refuse("{}: dimension '{}' of input '{}' ({}) is unbound; give --dim={}=N", place,
-               part.str(), input.name, formatDeclared(input), part.str());
+      if (unbound.contains(part.str()))
+        throw UnboundDims(
+            fmt::format("{}: dimension '{}' of input '{}' ({}) is unbound; give --dim={}=N", place,
+                        part.str(), input.name, formatDeclared(input), part.str()),
+            unbound);
     SmallVector<std::string> example;
     for (int64_t size : *input.sizes)
       example.push_back(size < 0 ? "N" : std::to_string(size));

@@ -19,6 +19,8 @@ namespace {
 
 using namespace graph;
 
+constexpr int64_t mostTableRows = 1 << 24;
+
 std::vector<VaryingDim> varyingDims(ValueRange values, const Versions &versions) {
   std::vector<VaryingDim> varying;
   for (auto [position, value] : llvm::enumerate(values)) {
@@ -226,22 +228,16 @@ bool hasRule(Operation *op) {
 
 /// The sizes that a function says it is for.
 FailureOr<NamedDims> sizesOf(func::FuncOp version, const Versions *earlier) {
-  constexpr int64_t mostCases = 1 << 24;
   NamedDims sizes;
-  int64_t room = mostCases;
-  if (auto recorded = version->getAttrOfType<DictionaryAttr>(boundDimsAttr)) {
-    for (NamedAttribute dim : recorded) {
-      auto size = dyn_cast<IntegerAttr>(dim.getValue());
-      int64_t number = sizes[dim.getName().str()] = size ? size.getValue().getSExtValue() : 0;
-      room = number > 0 ? room / number : 0;
-    }
-  }
-  if (sizes.empty() || room == 0 ||
-      (earlier &&
-       !llvm::equal(llvm::make_first_range(sizes), llvm::make_first_range(earlier->getLengths()))))
+  if (auto recorded = version->getAttrOfType<DictionaryAttr>(boundDimsAttr))
+    for (NamedAttribute dim : recorded)
+      if (auto size = dyn_cast<IntegerAttr>(dim.getValue()); size && size.getValue().isIntN(31))
+        sizes[dim.getName().str()] = size.getValue().getSExtValue();
+  if (sizes.empty() || (earlier && !llvm::equal(llvm::make_first_range(sizes),
+                                                llvm::make_first_range(earlier->getLengths()))))
     return emitError(version.getLoc())
            << "this version does not say which sizes it is for; give every function a "
-           << boundDimsAttr << " with the same names, and small positive sizes";
+           << boundDimsAttr << " with the same names, and their sizes";
   return sizes;
 }
 
@@ -287,6 +283,13 @@ FailureOr<Bucket> maskPadding(Versions versions) {
     return emitError((*unknown)->getLoc())
            << "cannot mask the padding of " << (*unknown)->getName()
            << "; start from IR that has been through infer-shapes, and not through fuse";
+  // A table has a row for each combination of sizes, served or not.
+  int64_t room = mostTableRows;
+  for (const std::vector<int64_t> &sizes : llvm::make_second_range(versions.getLengths()))
+    room /= std::ranges::max(sizes) - std::ranges::min(sizes) + 1;
+  if (room == 0)
+    return emitError(model.getLoc()) << "one program would span more than " << mostTableRows
+                                     << " combinations of sizes; give it a narrower range";
   Operation *terminator = model.front().getTerminator();
   Bucket bucket{versions.getLengths(), varyingDims(model.getArguments(), versions),
                 varyingDims(terminator->getOperands(), versions)};

@@ -147,9 +147,7 @@ std::vector<Shape> bindArguments(ModuleOp module, func::FuncOp model, Bindings b
     auto size = dyn_cast_if_present<IntegerAttr>(recorded.get(dim.first));
     return size && size.getValue() == dim.second;
   });
-  auto inputs = llvm::map_to_vector<0>(
-      model.getArguments(), [&](BlockArgument argument) { return declaredInput(model, argument); });
-  BoundInputs bound = bindInputs("@" + model.getName().str(), inputs, bindings);
+  BoundInputs bound = bindInputs("@" + model.getName().str(), declaredInputs(model), bindings);
 
   Builder builder(module.getContext());
   for (const auto &[name, size] : bound.dims)
@@ -266,6 +264,11 @@ struct InferShapes : impl::InferShapesBase<InferShapes> {
 };
 
 } // namespace
+
+SmallVector<DeclaredInput, 0> declaredInputs(func::FuncOp model) {
+  return llvm::map_to_vector<0>(
+      model.getArguments(), [&](BlockArgument argument) { return declaredInput(model, argument); });
+}
 
 std::unique_ptr<Pass> createInferShapes(Bindings bindings) {
   auto pass = std::make_unique<InferShapes>();

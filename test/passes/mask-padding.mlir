@@ -153,3 +153,9 @@ func.func @long() -> tensor<999xi32> attributes {graph.bound_dims = {n = 100000}
   %x = arith.constant dense<2> : tensor<999xi32>
   return %x : tensor<999xi32>
 }
+
+// -----
+
+// expected-error @+1 {{one program would span more than 16777216 combinations of sizes}}
+func.func @least() attributes {graph.bound_dims = {n = 1}} { return }
+func.func @most() attributes {graph.bound_dims = {n = 99000000}} { return }

@@ -1,0 +1,127 @@
+#include "driver/replay/Records.h"
+
+#include "target/Error.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringMap.h"
+
+#include <nlohmann/json.hpp>
+
+#include <sstream>
+
+namespace weft {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+/// Objects that nest deeper hold no sizes.
+constexpr int deepestKey = 8;
+
+bool consumeLineEnd(StringRef &text) {
+  return text.consume_front("\r\n") || text.consume_front("\n") || text.consume_front("\r");
+}
+
+/// Takes one cell from `text`, and leaves what ends it. Nothing if a quote is never closed.
+std::optional<std::string> takeCell(StringRef &text, char delimiter, size_t &line) {
+  std::string cell;
+  if (text.ltrim(' ').starts_with("\"")) {
+    // Two quotes in a row stand for one.
+    for (text = text.ltrim(' '); text.consume_front("\"");) {
+      size_t end = text.find('"');
+      if (end == StringRef::npos)
+        return std::nullopt;
+      cell += text.take_front(text.drop_front(end + 1).starts_with("\"") ? end + 1 : end);
+      text = text.drop_front(end + 1);
+    }
+    line += llvm::count(cell, '\n');
+  }
+  StringRef rest =
+      text.take_until([&](char c) { return c == delimiter || c == '\n' || c == '\r'; });
+  text = text.drop_front(rest.size());
+  return StringRef(cell + rest.str()).trim().str();
+}
+
+class JsonTable {
+public:
+  void addRow(const Json &value, size_t line) {
+    records.push_back({line});
+    addCells(value.is_object() ? "" : "size", value, 0);
+  }
+
+  std::vector<Record> records{{1}};
+
+private:
+  void addCells(const std::string &key, const Json &value, int depth) {
+    if (value.is_object() && depth < deepestKey) {
+      for (const auto &[inner, item] : value.items())
+        addCells(depth == 0 ? inner : fmt::format("{}.{}", key, inner), item, depth + 1);
+      return;
+    }
+    auto [column, isNew] = columns.try_emplace(key, columns.size());
+    if (isNew)
+      records.front().cells.push_back(key);
+    std::vector<std::string> &cells = records.back().cells;
+    cells.resize(std::max(cells.size(), column->second + 1));
+    cells[column->second] = value.is_string()      ? value.get<std::string>()
+                            : value.is_primitive() ? value.dump()
+                                                   : value.type_name();
+  }
+
+  llvm::StringMap<size_t> columns;
+};
+
+} // namespace
+
+std::vector<Record> splitCsv(StringRef text, char delimiter, const std::string &path) {
+  std::vector<Record> records;
+  for (size_t line = 1; !text.empty(); ++line, consumeLineEnd(text)) {
+    if (text.starts_with("#") && !text.drop_front().starts_with(StringRef(&delimiter, 1))) {
+      text = text.drop_until([](char c) { return c == '\n' || c == '\r'; });
+      continue;
+    }
+    Record record{line};
+    do {
+      std::optional<std::string> cell = takeCell(text, delimiter, line);
+      if (!cell)
+        refuse("{}:{}: a quote is never closed; close it, or save the file again", path, line);
+      record.cells.push_back(std::move(*cell));
+    } while (text.consume_front(StringRef(&delimiter, 1)));
+    while (!record.cells.empty() && record.cells.back().empty())
+      record.cells.pop_back();
+    if (!record.cells.empty())
+      records.push_back(std::move(record));
+  }
+  return records;
+}
+
+bool isJson(StringRef text) {
+  return text.ltrim().starts_with("{") || text.ltrim().starts_with("[");
+}
+
+std::vector<Record> splitJson(StringRef text, const std::string &path) {
+  JsonTable table;
+  std::istringstream stream(text.str());
+  size_t line = 1;
+  // A comma may follow a value, as it does in a log that was meant to become a list.
+  for (size_t done = 0, start = 0;
+       (start = text.find_first_not_of(" \t\r\n,", start)) != StringRef::npos;) {
+    line += text.slice(std::exchange(done, start), start).count('\n');
+    stream.seekg(static_cast<std::streamoff>(start));
+    Json value;
+    try {
+      stream >> value;
+    } catch (const Json::exception &) {
+      refuse("{}:{}: this is not JSON; correct the line, or remove it if the log was cut short",
+             path, line);
+    }
+    start = stream.eof() ? text.size() : static_cast<size_t>(stream.tellg());
+    if (!value.is_array())
+      table.addRow(value, line);
+    else
+      for (const Json &item : value)
+        table.addRow(item, line);
+  }
+  return std::move(table.records);
+}
+
+} // namespace weft

@@ -1,0 +1,125 @@
+#include "driver/replay/BestBuckets.h"
+#include "driver/replay/Requests.h"
+#include "runtime/files/Files.h"
+#include "target/Error.h"
+
+#include <gmock/gmock.h>
+
+#include <bit>
+#include <filesystem>
+#include <random>
+
+namespace weft {
+namespace {
+
+using testing::HasSubstr;
+
+double secondsWith(std::span<const Demand> sizes, std::span<const size_t> buckets) {
+  double seconds = 0;
+  for (size_t size = 0; size < sizes.size(); ++size)
+    seconds += static_cast<double>(sizes[size].requests) *
+               sizes[*std::ranges::lower_bound(buckets, size)].seconds;
+  return seconds;
+}
+
+/// The least time of any choice of at most `most` buckets, and the fewest buckets that take it.
+std::pair<double, size_t> bruteForce(std::span<const Demand> sizes, size_t most) {
+  std::pair<double, size_t> best{INFINITY, 0};
+  for (unsigned chosen = 1U << (sizes.size() - 1); chosen < 1U << sizes.size(); ++chosen) {
+    std::vector<size_t> buckets;
+    for (size_t size = 0; size < sizes.size(); ++size)
+      if ((chosen >> size) % 2 == 1)
+        buckets.push_back(size);
+    if (buckets.size() <= most)
+      best = std::min(best, {secondsWith(sizes, buckets), buckets.size()});
+  }
+  return best;
+}
+
+TEST(BestBuckets, MatchBruteForce) {
+  std::mt19937 engine(0);
+  for (int trial = 0; trial < 400; ++trial) {
+    // Times are a staircase, which in every other trial also has steps down.
+    std::vector<Demand> sizes(1 + engine() % 9);
+    double stair = 5;
+    for (Demand &size : sizes) {
+      stair += engine() % 3 == 0 ? engine() % 9 : 0;
+      size = {static_cast<int64_t>(1 + engine() % 100), stair - (trial % 2) * (engine() % 4)};
+    }
+    size_t most = 1 + engine() % 10;
+    std::vector<size_t> buckets = bestBuckets(sizes, most);
+    ASSERT_EQ(buckets.back(), sizes.size() - 1);
+    ASSERT_EQ(std::pair(secondsWith(sizes, buckets), buckets.size()), bruteForce(sizes, most))
+        << "trial " << trial;
+  }
+}
+
+Requests read(std::string_view text, const std::set<std::string> &dims = {"sequence"},
+              const std::map<std::string, std::string> &columns = {}) {
+  std::string path = fmt::format("{}requests-{}", testing::TempDir(), getpid());
+  writeText(path, text);
+  std::shared_ptr<void> remover(nullptr, [&](void *) { std::filesystem::remove(path); });
+  return readRequests(path, dims, columns);
+}
+
+TEST(Requests, AreReadAsPeopleSaveThem) {
+  using namespace std::string_view_literals;
+  Requests expected{{{{"sequence", 7}}, 2}, {{{"sequence", 1024}}, 1}};
+  for (std::string_view text : {
+           "sequence\n7\n1024\n7\n"sv,
+           "7\n1024\n7"sv,
+           "words\r7\r1024\r7\r"sv,
+           "\xef\xbb\xbfid,Sequence\r\n1,7\r\n2,\"1,024\"\r\n,,\r\n3, 7 \r\n"sv,
+           "\xff\xfe"
+           "7\0\n\0001\0000\0002\0004\0\n\0007\0"sv,
+           "sep=;\nRequests, May\n\nid;sequence;cost\n1;7,0;0,5\n2;1.024;1\n3;7;2\nTotal;1038\n"sv,
+           "text\tlength\n\"a \"\"b\"\",\nc\"\t7\nd\t1.024E+03\ntext\tlength\n#\t7.00\n"sv,
+           "# a histogram\nsequence,count\n7,2\n9,0\n1 024,1\n"sv,
+           "{\"sequence\": 7, \"ok\": true}\n\n{\"at\": [1], \"sequence\": \"1024\"}\n"
+           "{\n  \"sequence\": 7.0\n}"sv,
+           "[{\"sequence\": 7}, {\"sequence\": 1024}, {\"sequence\": 7}]"sv,
+           "[7, 1024, 7]\n"sv,
+       })
+    EXPECT_EQ(read(text), expected) << text;
+}
+
+TEST(Requests, FindColumnsByTitle) {
+  Requests expected{{{{"batch_size", 2}, {"n", 9}}, 1}};
+  EXPECT_EQ(read("n,Batch size\n9,2\n", {"batch_size", "n"}), expected);
+  EXPECT_EQ(read(R"({"batch_size": 2, "usage": {"tokens": 9}})", {"batch_size", "n"},
+                 {{"n", "usage.tokens"}}),
+            expected);
+}
+
+std::string refusalOf(std::string_view text, const std::set<std::string> &dims = {"sequence"}) {
+  try {
+    read(text, dims);
+  } catch (const Error &error) {
+    return error.what();
+  }
+  return "accepted";
+}
+
+TEST(Requests, ErrorsNameTheLine) {
+  for (auto [text, message] : std::initializer_list<std::pair<std::string_view, const char *>>{
+           {"", ": the file holds no requests"},
+           {"sequence\n", ": the file holds no requests"},
+           {{"PK\3\4\0", 5}, ": this is not text"},
+           {"sequence\n7\n0\n", ":3: 'sequence' is '0'; give a whole number from 1 up"},
+           {"sequence\n7.5\n", ":2: 'sequence' is '7.5'"},
+           {"sequence\n99999999999\n", ":2: 'sequence' is '99999999999'"},
+           {"7\nlong\n", ":2: 'sequence' is 'long'"},
+           {"sequence\n2.000\n", ":2: 'sequence' is '2.000', which may mean 2 or a thousand times"},
+           {"id,sequence\n\"a\nb\",7\nc,\n", ":4: 'sequence' is missing"},
+           {"id,sequence\n1,1,024\n", ":2: this row has 3 cells, but the header has 2"},
+           {"sequence\n\"7\n", ":2: a quote is never closed"},
+           {"id,words\n1,7\n", ":1: no column is called 'sequence', among: id, words"},
+           {"{\"sequence\": 7}\n{\"seq", ":2: this is not JSON"},
+           {"{\"sequence\": 7}\n{\"event\": 1}\n", ":2: 'sequence' is missing"},
+       })
+    EXPECT_THAT(refusalOf(text), HasSubstr(message)) << text;
+  EXPECT_THAT(refusalOf("n\n7\n", {"b", "n"}), HasSubstr("one size with --dim=b=N"));
+}
+
+} // namespace
+} // namespace weft
