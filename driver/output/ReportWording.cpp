@@ -169,7 +169,9 @@ Sentences concludeAdvice(const Report &report) {
   if (const std::optional<Advice> &all = report.adviceTogether)
     text.push_back(fmt::format("{} gains {:.2f}x, and takes {}.", capitalised(all->action),
                                all->gain, formatSeconds(all->cost.seconds)));
-  if (report.dims.empty() && report.survey.leadingSize == 0 && report.total.flops > 0)
+  auto changesBatch = [](const Advice &advice) { return advice.sampleRatio != 1; };
+  if (report.dims.empty() && report.total.flops > 0 &&
+      std::ranges::none_of(*report.advice, changesBatch))
     text.emplace_back("The model's shapes are fixed. Export it with a symbolic batch to have other "
                       "batches tried.");
   if (report.untriedAdvice > 0)

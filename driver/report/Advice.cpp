@@ -5,7 +5,7 @@
 #include "driver/report/Proposals.h"
 #include "driver/report/Sorting.h"
 #include "passes/Ablation.h"
-#include "target/Error.h"
+#include "runtime/Messages.h"
 
 #include <cmath>
 #include <filesystem>
@@ -47,11 +47,23 @@ Source findGreatestSaving(const Report &before, const Report &after, double samp
       ->first;
 }
 
+/// The user did not ask for the changed model, so a fault in it must not cost them their report.
+Report measureAfter(const Advice &advice, const CompileOptions &options) {
+  try {
+    return tryToMeasure(options, advice.change);
+  } catch (const Error &error) {
+    note("the advice \"{}\" is left out, as Weft itself failed on it: {}", advice.action,
+         error.what());
+    return {};
+  }
+}
+
 /// Completes `advice` with the figures of the model after it.
 Advice complete(Advice advice, const Report &report, const Report &changed) {
   advice.cost = changed.total;
   advice.gain = report.total.seconds / changed.total.seconds * advice.sampleRatio;
-  advice.source = findGreatestSaving(report, changed, advice.sampleRatio);
+  if (advice.source.name.empty())
+    advice.source = findGreatestSaving(report, changed, advice.sampleRatio);
   return advice;
 }
 
@@ -59,7 +71,7 @@ Advice complete(Advice advice, const Report &report, const Report &changed) {
 std::optional<Advice> tryOut(const Proposal &proposal, const Report &report,
                              const CompileOptions &options) {
   for (Advice advice : proposal.attempts) {
-    Report changed = tryToMeasure(options, advice.change);
+    Report changed = measureAfter(advice, options);
     if (changed.isTooLarge)
       continue;
     if (changed.total.seconds == 0)
@@ -124,7 +136,7 @@ void addAdvice(Report &report, const CompileOptions &options, std::optional<int6
   std::optional<Advice> together = combine(advice);
   if (!together || count == allowed)
     return;
-  if (Report changed = tryToMeasure(options, together->change); changed.total.seconds > 0)
+  if (Report changed = measureAfter(*together, options); changed.total.seconds > 0)
     report.adviceTogether = complete(*together, report, changed);
 }
 

@@ -72,24 +72,34 @@ int64_t prefetchedBytesOf(Value buffer) {
   return bytes;
 }
 
-/// A prefetched copy is no new tensor.
-int64_t ownBytesOf(Value buffer) {
-  return prefetchedBytesOf(buffer) > 0 ? 0 : typeOf(buffer).getSizeInBytes();
+/// A result may take the place of an input, so this counts the arena's bytes and not the buffers'.
+int64_t bytesCoveredBy(const DenseSet<Value> &buffers) {
+  std::multimap<int64_t, int64_t> sizes;
+  for (Value buffer : buffers)
+    sizes.emplace(*tile::arenaOffset(buffer), typeOf(buffer).getSizeInBytes());
+  int64_t covered = 0, end = 0;
+  for (auto [offset, size] : sizes) {
+    covered += std::max<int64_t>(0, offset + size - std::max(offset, end));
+    end = std::max(end, offset + size);
+  }
+  return covered;
 }
 
-/// For each launch in `block`, `live` and the bytes of the block's own buffers that are in use.
-void findLiveBytes(Block &block, int64_t live, DenseMap<Operation *, int64_t> &bytes) {
-  DenseMap<Operation *, int64_t> dying;
+/// For each launch in `block`, the bytes of `live` and of the block's own buffers that are in use.
+/// A prefetched copy is no new tensor.
+void findLiveBytes(Block &block, DenseSet<Value> live, DenseMap<Operation *, int64_t> &bytes) {
+  DenseMap<Operation *, SmallVector<Value>> dying;
   for (auto [buffer, user] : graph::lastUsers(block))
-    if (buffer.getDefiningOp<tile::AllocOp>())
-      dying[user] += ownBytesOf(buffer);
+    dying[user].push_back(buffer);
   for (Operation &op : block) {
-    if (auto alloc = dyn_cast<tile::AllocOp>(op))
-      live += ownBytesOf(alloc);
+    if (auto alloc = dyn_cast<tile::AllocOp>(op); alloc && prefetchedBytesOf(alloc) == 0)
+      live.insert(alloc);
     else if (auto loop = dyn_cast<tile::LoopOp>(op))
       findLiveBytes(*loop.getBody(), live, bytes);
-    bytes[&op] = live;
-    live -= dying.lookup(&op);
+    else if (isa<tile::LaunchOp>(op))
+      bytes[&op] = bytesCoveredBy(live);
+    for (Value buffer : dying.lookup(&op))
+      live.erase(buffer);
   }
 }
 
@@ -125,7 +135,7 @@ void LaunchReader::read(func::FuncOp planned, std::span<const int64_t> runs, Rep
   for (auto constant : planned.getOps<tile::ConstantOp>())
     report.residentBytes += typeOf(constant).getSizeInBytes();
   DenseMap<Operation *, int64_t> liveBytes;
-  findLiveBytes(planned.front(), report.residentBytes, liveBytes);
+  findLiveBytes(planned.front(), {}, liveBytes);
 
   DenseMap<Value, std::set<size_t>> writers;
   DenseSet<Value> seen;
@@ -140,7 +150,7 @@ void LaunchReader::read(func::FuncOp planned, std::span<const int64_t> runs, Rep
     kernel.inputs = describe(launch.getInputs());
     kernel.outputs = describe(launch.getOutputs());
     kernel.runs = runs[index];
-    kernel.liveBytes = liveBytes.lookup(launch);
+    kernel.liveBytes = report.residentBytes + liveBytes.lookup(launch);
     describeWork(op, kernel);
     for (Value input : launch.getInputs()) {
       kernel.producers.merge(writers.lookup(input));

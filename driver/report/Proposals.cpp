@@ -34,8 +34,9 @@ struct Dimension {
   bool countsSamples;
   /// The time of the kernels whose tensors have it.
   double seconds = 0;
-  /// What the costliest kernel along it pads it to.
+  /// What the costliest kernel along it pads it to, and that kernel.
   int64_t runsAs = 0;
+  Source paddedIn;
 };
 
 class Proposer {
@@ -103,8 +104,10 @@ private:
       dimension.seconds += kernel.cost.seconds;
     bool matters = kernel.contracts() || kernel.cost.seconds > 0.2 * report.total.seconds;
     for (size_t axis = 0; axis < kernel.shape.size(); ++axis)
-      if (matters && kernel.shape[axis] == dimension.size && dimension.runsAs == 0)
+      if (matters && kernel.shape[axis] == dimension.size && dimension.runsAs == 0) {
         dimension.runsAs = kernel.paddedShape[axis];
+        dimension.paddedIn = kernel.source;
+      }
   }
 
   static std::string titleOf(const Dimension &dimension) {
@@ -171,6 +174,7 @@ private:
     if (above > mostGrowth * size && !dimension.countsSamples)
       return;
     proposals.push_back({{resize("round_up", dimension, above, reason)}, above});
+    proposals.back().attempts.front().source = dimension.paddedIn;
   }
 
   const Report &report;

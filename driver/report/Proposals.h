@@ -6,7 +6,7 @@
 namespace weft {
 
 struct Proposal {
-  /// Each stands in for the one before if that does not fit. They have no cost, gain or source yet.
+  /// Each stands in for the one before if that does not fit. They have no cost or gain yet.
   std::vector<Advice> attempts;
   /// A size that it raises to fill padding is worth having even if the time stays as it is.
   int64_t fillsTo = 0;

@@ -134,7 +134,7 @@ struct Advice {
   /// What to do, and why it helps.
   std::string action, reason;
   Change change;
-  /// The op that gains most.
+  /// The op that gains most, or whose padding is filled.
   Source source;
   /// Of the recompiled model.
   Cost cost;
