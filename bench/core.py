@@ -1,12 +1,10 @@
 """Times small compiled kernels in one emulated v4 core's VMEM, beside the real chip's counts."""
 
-import json
 import statistics
-import subprocess
 import tempfile
 from pathlib import Path
 
-from measurements import weft_and_rows
+from measurements import report, weft_and_rows
 
 # Each measurement includes a fixed wrapper, whose cycles lie in this range.
 WRAPPER = (19, 39)
@@ -87,13 +85,8 @@ def model(row: Row) -> str:
 def emulate(weft: str, path: Path, row: Row) -> int:
     path.write_text(model(row))
     precision = "f32" if row["detail"] == "precision=highest" else "bf16"
-    flags = ["--operands=vmem", "--cores=1", f"--precision={precision}", "--json"]
-    done = subprocess.run(
-        [weft, "report", str(path), *flags], capture_output=True, text=True, check=False
-    )
-    if done.returncode != 0:
-        raise SystemExit(done.stderr)
-    return int(json.loads(done.stdout)["cycles"])
+    flags = ["--operands=vmem", "--cores=1", f"--precision={precision}"]
+    return int(report(weft, path, *flags)["cycles"])
 
 
 def fastest(rows: list[Row]) -> dict[str, Row]:

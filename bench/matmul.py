@@ -1,7 +1,6 @@
 """Measures a square matmul: its speed on the emulated chip, and the cost of running it here."""
 
 import argparse
-import json
 import os
 import subprocess
 import tempfile
@@ -12,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import numpy.typing as npt
+from measurements import report
 
 Matrix = npt.NDArray[np.float32]
 
@@ -40,6 +40,14 @@ def random_bf16(size: int, seed: int) -> Matrix:
     return (values.view(np.uint32) & np.uint32(0xFFFF0000)).view(np.float32)
 
 
+def write_model(folder: Path, size: int, element: str) -> Path:
+    path, shape = folder / "model.mlir", f"{size}x{size}"
+    path.write_text(
+        MODEL.format(operand=f"tensor<{shape}x{element}>", result=f"tensor<{shape}xf32>")
+    )
+    return path
+
+
 @dataclass
 class Matmul:
     """The files of one matmul, with its operands declared as `element`."""
@@ -51,11 +59,7 @@ class Matmul:
     element: str
 
     def __post_init__(self) -> None:
-        shape = "x".join(map(str, self.a.shape))
-        text = MODEL.format(
-            operand=f"tensor<{shape}x{self.element}>", result=f"tensor<{shape}xf32>"
-        )
-        (self.folder / "model.mlir").write_text(text)
+        write_model(self.folder, len(self.a), self.element)
         np.savez(self.folder / "inputs.npz", self.a, self.b)
 
     def call(self, command: str, *flags: str) -> subprocess.CompletedProcess[str]:
@@ -80,23 +84,26 @@ class Matmul:
         return seconds
 
 
+def print_emulated(weft: str, folder: Path) -> None:
+    print("Square bf16 matmuls with f32 results (emulated)")
+    for chip, size in (("v4", 2048), ("v4", 4096), ("v5e", 8192), ("v6e", 8192)):
+        model = write_model(folder, size, "bf16")
+        figures = report(weft, model, f"--target=systolic:{chip}")
+        print(
+            f"  {size}^3 on {chip}: {figures['cycles']} cycles, {figures['seconds'] * 1e6:.0f} us, "
+            f"{figures['mxu_utilisation']:.1%} of peak"
+        )
+
+
 def bench_systolic(weft: str, folder: Path, size: int) -> None:
     a, b = random_bf16(size, 0), random_bf16(size, 1)
     numpy_seconds = best_seconds(lambda: a @ b)
     print(f"{size}^3 matmul; NumPy's in f32 takes {numpy_seconds:.2f} s (measured)")
-    for element, label in (("bf16", "bf16 operands"), ("f32", "f32 operands, rounded on the chip")):
-        matmul = Matmul(weft, folder, a, b, element)
-        report = json.loads(
-            matmul.call("report", "--target=systolic", "--json", "--advice=0").stdout
-        )
-        seconds = matmul.time_run("systolic")
-        print(f"  {label}")
+    for element in ("bf16", "f32"):
+        seconds = Matmul(weft, folder, a, b, element).time_run("systolic")
         print(
-            f"    {report['mxu_utilisation']:.1%} of {report['chip']}'s peak, "
-            f"{report['seconds'] * 1e6:.0f} us (emulated)"
-        )
-        print(
-            f"    weft run takes {seconds:.2f} s, {seconds / numpy_seconds:.2f} x NumPy (measured)"
+            f"    from {element} operands, weft run takes {seconds:.2f} s, "
+            f"{seconds / numpy_seconds:.2f} x NumPy (measured)"
         )
 
 
@@ -117,6 +124,7 @@ def main() -> None:
     weft = str(options.weft.resolve())
     print(f"Measured times are the best of {REPEATS}, on {len(os.sched_getaffinity(0))} cores.")
     with tempfile.TemporaryDirectory() as folder:
+        print_emulated(weft, Path(folder))
         bench_systolic(weft, Path(folder), options.size)
         bench_ptx_interpreter(weft, Path(folder), options.ptx_size)
 

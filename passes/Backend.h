@@ -69,6 +69,8 @@ struct KernelProfile {
 
   /// Rows that run over nested loops come in groups of this many, which no block cuts.
   int64_t rowGroup = 1;
+  /// The axis along which neighbouring blocks of the grid lie: Cols or Rows.
+  Axis fastest = Cols;
 
   bool hasContraction() const { return extents[Depth] > 0; }
   /// How far a block of `size` advances along `axis`.

@@ -35,7 +35,7 @@ def Simplify : Pass<"weft-simplify", "::mlir::func::FuncOp"> {
     Needs static shapes. Folds ops on constants unless that makes a tensor grow, removes duplicate,
     dead and empty ops, and merges views into their users. Elementwise ops rise above broadcasts,
     and ops that a loop does not change rise out of it. A transpose sinks to its inverse, if the
-    other operands on the way can follow for free.
+    other operands on the way can follow for free. A rounding rises above a concat or a pad.
     Every value stays as it is, NaN, signed zero and written roundings included, except that small
     whole powers become multiplies and a very long reduction is taken in two steps.
     Example: test/passes/simplify.mlir
@@ -50,6 +50,8 @@ def CastBf16 : Pass<"weft-cast-bf16", "::mlir::func::FuncOp"> {
     through the views and concats that serve only matmuls, unless it would round more elements there.
     Constants are rounded at compile time. A finite constant beyond bf16's range, and arithmetic on
     it, rounds to the largest finite value and not to infinity.
+    It marks as `afn` each exp, the division of a sum by its count, and an erf or erfc whose result
+    is only scaled, shifted and rounded to bf16.
     Example: test/passes/cast-bf16.mlir
   }];
   let dependentDialects = ["graph::GraphDialect"];
@@ -61,6 +63,7 @@ def Fuse : Pass<"weft-fuse", "::mlir::func::FuncOp"> {
     Needs static shapes. Afterwards the function holds only constants, fusions and loops of those.
     A fusion grows from its anchor through the consumers that read its values where they were
     computed, and copies in the cheap producers of its inputs. It records why it stopped.
+    A pad joins the fusion that makes what it pads.
     A bf16 matmul of a softmax of a matmul becomes one fusion around `graph.attention`.
     Examples: test/passes/fuse.mlir, test/passes/fuse-attention.mlir
   }];
@@ -84,10 +87,12 @@ def AssignLayouts : Pass<"weft-assign-layouts", "::mlir::ModuleOp"> {
 def Tile : Pass<"weft-tile", "::mlir::ModuleOp"> {
   let summary = "Lower fusions to kernels that loop over tiles";
   let description = [{
-    Needs layouts. Picks the block shape that the back end finds cheapest, and masks padding
-    before reductions and contractions. Tensors become buffers, and identical fusions share a kernel.
+    Needs layouts. Picks the loops of a tile's rows, the order of the grid and the block shape that
+    the back end finds cheapest, and masks padding before reductions and contractions.
+    Tensors become buffers, and identical fusions share a kernel.
     An insert or a scatter overwrites a base that is no longer needed.
-    Examples: test/passes/tile.mlir, test/passes/tile-attention.mlir
+    Examples: test/passes/tile.mlir, test/passes/tile-attention.mlir,
+    test/passes/tile-convolution.mlir
   }];
   let dependentDialects = ["tile::TileDialect"];
   let constructor = "::weft::createTile(lookUpBackend)";
@@ -98,7 +103,9 @@ def PlanMemory : Pass<"weft-plan-memory", "::mlir::func::FuncOp"> {
   let description = [{
     Needs buffers. Constants come first, then inputs; the rest share space when their lifetimes do
     not overlap. A model that outgrows the chip's memory is an error.
-    Example: test/passes/plan-memory.mlir
+    On a chip with CMEM, which is the arena's end, intermediates lie there while they fit, and
+    weights are prefetched into it beside launches that leave HBM idle.
+    Examples: test/passes/plan-memory.mlir, test/passes/plan-memory-cmem.mlir
   }];
 }
 
@@ -117,7 +124,9 @@ def ExpandMath : Pass<"weft-expand-math", "::mlir::ModuleOp"> {
   let description = [{
     Needs kernels. Afterwards all float arithmetic is on f32, and `math` has only exp2, log2,
     rsqrt, absf, floor, ceil, trunc, roundeven, ctpop and ctlz. Functions are within 4 ulp, erf and
-    erfc within 7, when the primitives round correctly. Integer division, shifts and conversions
+    erfc within 7, when the primitives round correctly. Marked `afn`, exp is within 1e-5 of its
+    value, erf within 1e-4, and erfc within 4e-4 or 2e-8, at a third of the cost or less.
+    Integer division, shifts and conversions
     from float are guarded so that they are defined for every operand. A division by a broadcast
     whose result is only rounded to 16 bits becomes a multiply. Scalars stay as they are.
     Example: test/passes/expand-math.mlir

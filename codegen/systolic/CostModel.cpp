@@ -90,9 +90,9 @@ public:
     double exposed = std::ranges::max(firstLoads) + compute(last) + overlapped +
                      std::ranges::max(lastStores) + loadLatency + storeLatency +
                      chip.timing(TimingClass::Barrier).latency;
-    int64_t newRows = (share - 1) / gridAlong(Cols);
+    int64_t newLines = (share - 1) / gridAlong(fast);
     return exposed + share * (meanSteps() - 1) * period(step) +
-           (share - 1 - newRows) * period(last) + newRows * period(last + rowOfBlocks);
+           (share - 1 - newLines) * period(last) + newLines * period(last + lineOfBlocks);
   }
 
 private:
@@ -184,7 +184,7 @@ private:
     bool loops = takesSteps(access) && steps > 1;
     if (!loops && (share == 1 || isSpread(access)))
       return 1;
-    bool stays = !loops && !access.spans[Cols] && gridAlong(Cols) > 1;
+    bool stays = !loops && !access.spans[fast] && gridAlong(fast) > 1;
     return stays || access.irregular
                ? 2
                : ringCopies(chip, viewBytes(chip, tile.shape, access.elementBytes),
@@ -266,14 +266,14 @@ private:
     if (isSpread(access)) {
       step.transfers[inCmem] += transfer / steps;
     } else if (loops || access.isStore || access.irregular ||
-               (access.spans[Cols] && gridAlong(Cols) > 1)) {
+               (access.spans[fast] && gridAlong(fast) > 1)) {
       work.transfers[inCmem] += passes * transfer;
       fewestCopies = std::min(fewestCopies, std::max<int64_t>(copiesOf(access, tile), 2));
-    } else if (access.spans[Rows] || gridAlong(Rows) == 1) {
-      if (access.spans[Rows] || kernel.parallelSteps > 1)
-        rowOfBlocks.transfers[inCmem] += transfer;
+    } else if (access.spans[slow] || gridAlong(slow) == 1) {
+      if (access.spans[slow] || kernel.parallelSteps > 1)
+        lineOfBlocks.transfers[inCmem] += transfer;
     } else if (kernel.parallelSteps > 1) {
-      rowOfBlocks.transfers[inCmem] += transfer / gridAlong(Rows);
+      lineOfBlocks.transfers[inCmem] += transfer / gridAlong(slow);
     }
   }
 
@@ -370,6 +370,7 @@ private:
   const SystolicChip &chip;
   const KernelProfile &kernel;
   BlockShape block;
+  Axis fast = kernel.fastest, slow = fast == Cols ? Rows : Cols;
   /// The steps of a block's loop, and the blocks of the busiest core.
   int64_t steps, share = 1;
   double bytesPerCycle = 0;
@@ -379,8 +380,8 @@ private:
   double overlapped = 0;
   int64_t vmem = 0;
   Work step, rest;
-  /// The grid's columns change fastest, and a tile whose address stays is not loaded again.
-  Work rowOfBlocks;
+  /// What a new line of blocks costs beyond a block. A tile that stays is not loaded again.
+  Work lineOfBlocks;
 };
 
 } // namespace

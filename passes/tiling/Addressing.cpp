@@ -19,13 +19,14 @@ Value splatTile(ImplicitLocOpBuilder &builder, Attribute value, ArrayRef<int64_t
 
 Value Addressing::constant(int64_t value) { return arith::ConstantIndexOp::create(builder, value); }
 
-/// Outermost first: the loops that are no axis, then rows, columns and depth.
+/// Outermost first: the loops that are no axis, then the axes, with the fastest last.
 SmallVector<Var> Addressing::loopsOf(Variable::Kind kind) const {
   auto loops = llvm::filter_to_vector(llvm::make_first_range(schedule.extents),
                                       [&](Var loop) { return program.space[loop].kind == kind; });
   SmallVector<Var> ordered(loops.begin(), loops.end());
-  llvm::sort(ordered, [&](Var a, Var b) {
-    return std::pair(schedule.axisOf(a), a) < std::pair(schedule.axisOf(b), b);
+  std::ranges::sort(ordered, {}, [&](Var loop) {
+    std::optional<Axis> axis = schedule.axisOf(loop);
+    return std::tuple(axis == schedule.profile.fastest, axis, loop);
   });
   return ordered;
 }

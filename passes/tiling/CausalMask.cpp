@@ -20,7 +20,7 @@ std::optional<double> floatOf(const Node *node) {
 }
 
 /// So low that its exponential vanishes beside any score that a model produces.
-bool isMaskValue(const Node *node) { return floatOf(node).value_or(0) < -1e30; }
+bool isMaskValue(const Node *node) { return floatOf(node).value_or(0) <= -1e9; }
 
 /// An i32 or i64 as a function of the loops, if it is one that cannot overflow.
 std::optional<IndexExpr> positionOf(const Node *node, const IndexSpace &space) {

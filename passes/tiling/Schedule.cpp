@@ -78,7 +78,8 @@ public:
       chooseAxes();
   }
 
-  /// With rows along one loop and then, if they may be nested, over more and more loops.
+  /// With rows along one loop and then, if they may be nested, over more and more loops. The
+  /// plainest comes first.
   SmallVector<Schedule, 3> schedules(bool nestsRows) {
     constexpr int64_t mostLoops = 3, mostInnerRows = 4096;
     Schedule plain = schedule;
@@ -97,6 +98,10 @@ public:
       describe();
       all.push_back(schedule);
     }
+    // A contraction's blocks may keep either operand while they walk along the other.
+    for (size_t next = 0, count = all.size(); next < count && program.operands().size() == 2;
+         ++next)
+      all.emplace_back(Schedule(all[next])).profile.fastest = Rows;
     return all;
   }
 

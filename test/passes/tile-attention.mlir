@@ -14,7 +14,7 @@ func.func @causal(%q: tensor<9000x16xbf16>, %k: tensor<9000x16xbf16>, %v: tensor
   %row = graph.iota dim 0 : tensor<9000x9000xi32>
   %key = graph.iota dim 1 : tensor<9000x9000xi32>
   %visible = arith.cmpi sle, %key, %row : tensor<9000x9000xi32>
-  %lowest = arith.constant dense<-3.0e38> : tensor<9000x9000xf32>
+  %lowest = arith.constant dense<-1.0e9> : tensor<9000x9000xf32>
   %scores = arith.select %visible, %product, %lowest : tensor<9000x9000xi1>, tensor<9000x9000xf32>
   %max = graph.reduce maximumf %scores dims [1] : tensor<9000x9000xf32> -> tensor<9000xf32>
   %maxes = graph.broadcast %max dims [0] : tensor<9000xf32> -> tensor<9000x9000xf32>
