@@ -90,8 +90,9 @@ public:
     double exposed = std::ranges::max(firstLoads) + compute(last) + overlapped +
                      std::ranges::max(lastStores) + loadLatency + storeLatency +
                      chip.timing(TimingClass::Barrier).latency;
+    double wait = spreadWait(steps > 1 ? step : last);
     int64_t newLines = (share - 1) / gridAlong(fast);
-    return exposed + share * (meanSteps() - 1) * period(step) +
+    return exposed + share * (wait + (meanSteps() - 1) * period(step)) +
            (share - 1 - newLines) * period(last) + newLines * period(last + lineOfBlocks);
   }
 
@@ -142,6 +143,17 @@ private:
     double transfers = std::ranges::max(work.transfers);
     return std::max(
         {compute(work), transfers, (loadLatency + transfers + compute(work)) / fewestCopies});
+  }
+
+  /// The last part of a spread transfer starts late in a block's loop, and is awaited at its end.
+  double spreadWait(const Work &lastStep) const {
+    if (overlapped == 0 && llvm::none_of(kernel.accesses, [&](const AccessProfile &access) {
+          return isSpread(access) && !access.isStore;
+        }))
+      return 0;
+    return std::max(loadLatency + std::ranges::max(lastStep.transfers) -
+                        ceilDiv(steps + 1, 4) * period(lastStep),
+                    0.0);
   }
 
   AccessTile tileOf(size_t position) const {
@@ -403,6 +415,11 @@ SmallVector<int64_t> blockSizes(const SystolicChip &chip, const KernelProfile &k
       fewestBlocks = ceilDiv(extent, used);
       sizes.push_back(count * unit);
     }
+  // A few blocks may also divide the extent more evenly than any of those.
+  for (int64_t blocks = 1; blocks <= 3 && axis != Rows; ++blocks)
+    if (int64_t size = llvm::alignTo(ceilDiv(extent, blocks), unit); size < sizes.back())
+      sizes.insert(llvm::lower_bound(sizes, size), size);
+  sizes.erase(llvm::unique(sizes), sizes.end());
   return sizes;
 }
 

@@ -2,6 +2,7 @@
 #include "ir/graph/Constants.h"
 #include "ir/graph/Model.h"
 #include "passes/Passes.h"
+#include "passes/memory/Traffic.h"
 #include "passes/tiling/ElementProgram.h"
 #include "passes/tiling/KernelLibrary.h"
 
@@ -23,7 +24,8 @@ tile::BufferType bufferFor(Value tensor) {
 class Bufferizer {
 public:
   Bufferizer(func::FuncOp model, const Backend &backend, const Chip &chip)
-      : model(model), library(model, backend, chip), builder(model.getContext()) {}
+      : model(model), library(model, backend, chip), allowsUpdates(chip.systolic()),
+        builder(model.getContext()) {}
 
   LogicalResult run() {
     Block &body = model.front();
@@ -100,7 +102,8 @@ private:
     return launch(fusion, inputs, outputs, inPlace);
   }
 
-  /// Each carried value lives in one buffer, which the end of the body brings up to date.
+  /// Each carried value lives in one buffer. The end of the body brings that up to date, unless the
+  /// next value can be made in it.
   LogicalResult lower(LoopOp loop) {
     Location loc = loop.getLoc();
     SmallVector<Value> carried;
@@ -124,15 +127,47 @@ private:
     return success();
   }
 
+  /// Whether the launches that make `next` may write it to `own`, the buffer that it is carried in.
+  bool canMakeInPlace(Value next, Value own) const {
+    Block *body = builder.getInsertionBlock();
+    if (!next.getDefiningOp<tile::AllocOp>() || next.getParentBlock() != body ||
+        next.getType() != own.getType() || next.use_empty())
+      return false;
+    auto inBody = [&](Operation *user) { return body->findAncestorOpInBlock(*user); };
+    Operation *first = inBody(*llvm::min_element(next.getUsers(), [&](Operation *a, Operation *b) {
+      return inBody(a)->isBeforeInBlock(inBody(b));
+    }));
+    return llvm::all_of(own.getUses(), [&](OpOperand &use) {
+      Operation *user = inBody(use.getOwner());
+      if (!user || user->isBeforeInBlock(first))
+        return true;
+      auto launch = dyn_cast<tile::LaunchOp>(user);
+      if (!allowsUpdates || user != first || !launch || llvm::count(user->getOperands(), own) > 1)
+        return false;
+      auto kernel =
+          SymbolTable::lookupNearestSymbolFrom<tile::KernelOp>(launch, launch.getKernelAttr());
+      size_t output = llvm::find(user->getOperands(), next) - user->getOperands().begin();
+      return updatesInPlace(kernel.getBody()->getArgument(use.getOperandNumber()),
+                            kernel.getBody()->getArgument(output));
+    });
+  }
+
   LogicalResult carryOver(LoopOp loop, ArrayRef<Value> carried) {
     Location loc = loop.getLoc();
     OperandRange yielded = loop.getBody()->getTerminator()->getOperands();
-    SmallVector<Value> sources;
-    for (auto [next, own] : llvm::zip(yielded, carried)) {
+    auto sources = llvm::map_to_vector(yielded, [&](Value next) { return bufferOf(next); });
+    for (auto [source, own] : llvm::zip(sources, carried))
+      if (llvm::count(sources, source) == 1 && !llvm::is_contained(sources, own) &&
+          canMakeInPlace(source, own)) {
+        source.replaceAllUsesWith(own);
+        std::exchange(source, own).getDefiningOp()->erase();
+      }
+    for (auto [next, source, own] : llvm::zip(yielded, sources, carried)) {
       // A value in another carried buffer is set aside, as that buffer may be overwritten first.
-      bool isInTheWay = bufferOf(next) != own && llvm::is_contained(carried, bufferOf(next));
-      sources.push_back(isInTheWay ? allocate(next, loc) : bufferOf(next));
-      if (isInTheWay && failed(copy(next, bufferOf(next), next, sources.back(), loc)))
+      if (source == own || !llvm::is_contained(carried, source))
+        continue;
+      Value aside = allocate(next, loc);
+      if (failed(copy(next, std::exchange(source, aside), next, aside, loc)))
         return failure();
     }
     for (auto [next, source, result, own] : llvm::zip(yielded, sources, loop.getResults(), carried))
@@ -173,6 +208,8 @@ private:
 
   func::FuncOp model;
   KernelLibrary library;
+  /// A kernel may store to what it loads. A GPU's kernels promise not to.
+  bool allowsUpdates;
   OpBuilder builder;
   IRMapping buffers;
   DenseMap<Value, Operation *> lastUser;

@@ -101,18 +101,24 @@ func.func @updates(%donated: tensor<999xf32> {graph.donated}, %kept: tensor<999x
 
 // -----
 
+// A loop's next value is made where the last one lay, unless its kernel still reads other elements
+// of that.
 // CHECK-LABEL: func.func @repeats
-// CHECK-NEXT: %[[CARRIED:.*]] = tile.alloc
-// CHECK-NEXT: tile.launch @copy_{{.*}}(%arg0) into(%[[CARRIED]])
-// CHECK-NEXT: tile.loop trips 3 {
-// CHECK:        tile.launch @exp_{{.*}}(%[[CARRIED]]) into(%[[NEXT:.*]]) :
-// CHECK-NEXT:   tile.launch @copy_{{.*}}(%[[NEXT]]) into(%[[CARRIED]])
-// CHECK: return %[[CARRIED]]
-func.func @repeats(%x: tensor<6xf32>) -> tensor<6xf32> {
-  %y = graph.loop(%x) trips 3 : (tensor<6xf32>) -> tensor<6xf32> {
-  ^bb0(%value: tensor<6xf32>):
-    %next = math.exp %value : tensor<6xf32>
-    graph.yield %next : tensor<6xf32>
+// CHECK-NEXT: %[[A:.*]] = tile.alloc
+// CHECK-NEXT: tile.launch @copy_{{.*}}(%arg0) into(%[[A]])
+// CHECK-NEXT: %[[B:.*]] = tile.alloc
+// CHECK:      tile.loop trips 3 {
+// CHECK-DAG:    tile.launch @exp_{{.*}}(%[[A]]) into(%[[A]])
+// CHECK-DAG:    tile.launch @reverse_{{.*}}(%[[B]]) into(%[[NEXT:.*]]) :
+// CHECK:        tile.launch @copy_{{.*}}(%[[NEXT]]) into(%[[B]])
+// CHECK-NEXT: }
+// CHECK-NEXT: return %[[A]], %[[B]]
+func.func @repeats(%x: tensor<6xf32>) -> (tensor<6xf32>, tensor<6xf32>) {
+  %y:2 = graph.loop(%x, %x) trips 3 : (tensor<6xf32>, tensor<6xf32>) -> (tensor<6xf32>, tensor<6xf32>) {
+  ^bb0(%a: tensor<6xf32>, %b: tensor<6xf32>):
+    %nextA = math.exp %a : tensor<6xf32>
+    %nextB = graph.reverse %b dims [0] : tensor<6xf32> -> tensor<6xf32>
+    graph.yield %nextA, %nextB : tensor<6xf32>, tensor<6xf32>
   }
-  return %y : tensor<6xf32>
+  return %y#0, %y#1 : tensor<6xf32>, tensor<6xf32>
 }

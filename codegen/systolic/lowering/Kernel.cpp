@@ -176,11 +176,13 @@ private:
                      stream.currentCopy());
   }
 
+  /// The last quarter of the steps starts none, so that they are over when the loop is.
   void startSpreadParts() {
+    Val parts = b.sub(tripsOf(mainLoop), b.div(tripsOf(mainLoop), 4));
     for (auto &[op, stream] : streams)
       if (isSpread(op))
         startSpreadPart(*stream, isa<tile::StoreOp>(op) ? 1 + overlaps : 0, evaluator.position.step,
-                        tripsOf(mainLoop));
+                        parts);
   }
 
   /// `next` is where the body runs next.

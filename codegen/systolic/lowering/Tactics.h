@@ -19,12 +19,15 @@ inline int64_t ringCopies(const SystolicChip &chip, int64_t bytes, int64_t turns
 
 /// Whether an epilogue of so many ops is worth running beside the next block's multiplies. It must
 /// not be negligible beside them, nor dwarf them, since a pass's part of it is unrolled, and it
-/// must have rows for every step.
+/// must have rows for every step. Its tiles move one block ahead, so a block must outlast a DMA.
 inline bool isWorthOverlapping(const SystolicChip &chip, int64_t ops, BlockShape block,
                                int64_t steps) {
   int64_t depth = steps * block[Depth];
-  return steps * chip.sublanes <= block[Rows] && ops * chip.sublanes <= depth &&
-         4 * ops * chip.mxusPerCore * chip.mxuSide >= depth;
+  double cycles = static_cast<double>(block[Rows]) * block[Cols] * depth *
+                  chip.timing(TimingClass::MxuMultiply).interval /
+                  (chip.sublanes * chip.lanes * chip.mxuSide * chip.mxusPerCore);
+  return cycles >= chip.dmaIn.latency / 2.0 && steps * chip.sublanes <= block[Rows] &&
+         ops * chip.sublanes <= depth && 4 * ops * chip.mxusPerCore * chip.mxuSide >= depth;
 }
 
 /// Work is counted in ops on one register. This is that of a register of a contraction's lhs and a
