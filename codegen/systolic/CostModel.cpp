@@ -1,6 +1,6 @@
 #include "codegen/systolic/CostModel.h"
 
-#include "codegen/systolic/lowering/Matmul.h"
+#include "codegen/systolic/lowering/MatmulPlan.h"
 #include "codegen/systolic/lowering/Tactics.h"
 
 namespace weft::systolic {

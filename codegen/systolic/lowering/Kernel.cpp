@@ -5,9 +5,9 @@
 #include "codegen/systolic/lowering/Evaluator.h"
 #include "codegen/systolic/lowering/Matmul.h"
 #include "codegen/systolic/lowering/Patterns.h"
-#include "codegen/systolic/lowering/Stream.h"
-#include "codegen/systolic/lowering/Tactics.h"
+#include "codegen/systolic/lowering/Streams.h"
 #include "passes/Ablation.h"
+#include "passes/Backend.h"
 
 namespace weft::systolic {
 namespace {
@@ -18,172 +18,57 @@ bool isZero(Value tile) { return matchPattern(tile, m_PosZeroFloat()); }
 /// order while each load fetches its next tile.
 class KernelLowering {
 public:
-  KernelLowering(Builder &b, tile::KernelOp kernel, scf::ForOp overlapped, bool spendsVmem,
-                 LaunchTraits launches)
-      : b(b), kernel(kernel), launches(launches), spendsVmem(spendsVmem),
-        isSingleBuffered(ablationOf(kernel, singleBufferedAttr)), overlaps(overlapped),
-        mainLoop(overlapped ? overlapped : mainLoopOf(kernel)), evaluator(b, spendsVmem) {}
+  KernelLowering(Builder &b, tile::KernelOp kernel, const Streams::Options &options)
+      : b(b), kernel(kernel), options(options), evaluator(b, options.spendsVmem) {}
 
-  void emit() {
+  /// Returns an access whose tensor was to lie in VMEM but cannot, if there is one.
+  Operation *emit(bool mayShareHbm) {
     int64_t grid = kernel.getGrid();
-    share = ceilDiv(grid, b.chip.cores);
-    int64_t busyCores = ceilDiv(grid, share);
-    if (busyCores < b.chip.cores && !launches.prefetch)
+    share.most = ceilDiv(grid, b.chip.cores);
+    int64_t busyCores = ceilDiv(grid, share.most);
+    if (busyCores < b.chip.cores && mayShareHbm)
       b.op(Opcode::DmaShare, {busyCores});
     Val core = b.op(Opcode::SCore);
     b.when(busyCores < b.chip.cores ? b.less(core, busyCores) : 1, [&] {
-      Val first = busyCores > 1 ? b.mul(core, share) : 0;
-      Val count = grid % share == 0 ? share : b.min(share, b.sub(grid, first));
-      endBlock = b.add(first, count);
-      sumStore = findSumStore();
-      openStreams(first);
-      if (overlaps)
-        sums = allocateView(b, shapeOf(mainLoop.getResult(0)), sizeof(float), 2);
-      b.loop(0, count, 1, [&](Val index) {
-        Val block = b.add(first, index);
-        // After the last position comes the same again, for which no load starts.
-        hasNextBlock = b.less(b.add(index, 1), count);
-        blocksDone = index;
-        evaluator.position = {block, 0};
-        overlaps ? lowerOverlapped()
-                 : lowerBody(*kernel.getBody(), {b.add(block, hasNextBlock), 0});
-      });
-      blocksDone = count;
-      evaluator.position = {endBlock, 0};
-      closeStreams();
+      share.first = busyCores > 1 ? b.mul(core, share.most) : 0;
+      walkShare(grid % share.most == 0 ? share.most : b.min(share.most, b.sub(grid, share.first)));
     });
     b.op(Opcode::Return);
+    return streams->needsDma;
   }
-
-  /// An access whose tensor was to lie in VMEM, but cannot.
-  Operation *needsDma = nullptr;
 
 private:
-  bool runsAhead(Operation *access) const {
-    return isa<tile::LoadOp>(access) && !isSingleBuffered && isIndependent(access);
-  }
-
-  /// How often the access runs in a block, if that is the same in all.
-  static std::optional<int64_t> runsInBlock(Operation *access) {
-    auto loop = dyn_cast<scf::ForOp>(access->getParentOp());
-    return loop ? getConstantIntValue(loop.getUpperBound()) : 1;
-  }
-
-  /// Where the access runs so many `turns` later.
-  Position ahead(Operation *access, Position position, Val turns) {
-    int64_t trips = runsInBlock(access).value_or(1);
-    Val step = b.add(position.step, turns), blocks = b.divSmall(step, trips);
-    return {b.add(position.block, blocks), trips == 1 ? 0 : b.sub(step, b.mul(blocks, trips))};
-  }
-
-  /// A spread store of the main loop's sum, just as it is. That is then made in the store's
-  /// buffers.
-  Operation *findSumStore() {
-    if (!mainLoop || overlaps || b.unrolls || mainLoop.getNumResults() != 1 ||
-        !accumulatorOf(mainLoop.getRegionIterArg(0)) || !runsInBlock(&mainLoop.getBody()->front()))
-      return nullptr;
-    auto store = dyn_cast_if_present<tile::StoreOp>(soleUser(mainLoop.getResult(0)));
-    return store && isSpread(store) && store.getStrides()[Cols] == 1 && store.getRowCounts().empty()
-               ? store
-               : nullptr;
-  }
-
-  int64_t copiesFor(Operation *access) {
-    std::optional<int64_t> trips = runsInBlock(access);
-    if (!spendsVmem || !trips || isSpread(access))
-      return 2;
-    auto load = dyn_cast<tile::LoadOp>(access);
-    auto baseAt = [&](int64_t turn) {
-      return indexAt(b, load.getBase(), ahead(access, {0, 0}, turn));
-    };
-    // Two copies let a tile that stays be kept.
-    if (load && !b.equal(baseAt(0), baseAt(1)).is(0))
-      return 2;
-    Value tile = load ? load.getTile() : cast<tile::StoreOp>(access).getTile();
-    return ringCopies(b.chip, viewBytes(b.chip, shapeOf(tile), Evaluator::elementBytesOf(tile)),
-                      *trips * share);
-  }
-
-  void openStreams(Val first) {
-    int64_t flag = 0;
-    kernel.walk([&](Operation *op) {
-      if (!isa<tile::LoadOp, tile::StoreOp>(op))
-        return;
-      bool repeats = share > 1 || runsInBlock(op) != 1;
-      b.loc = op->getLoc();
-      int64_t copies = repeats && !isSingleBuffered && isIndependent(op) &&
-                               (overlaps || !isSpread(op) || op == sumStore)
-                           ? copiesFor(op)
-                           : 1;
-      // Streams that have to share flags only wait longer.
-      if (flag + copies > prefetchFlag(b.chip))
-        flag = 0;
-      Stream &stream =
-          *(streams[op] = std::make_unique<Stream>(
-                b, op, copies, launches.operandsInVmem ? std::nullopt : std::optional(flag)));
-      flag += copies;
-      if (launches.operandsInVmem && (repeats || kernel.getGrid() > 1 || !stream.coversTensor()))
-        needsDma = op;
+  void walkShare(Val count) {
+    share.end = b.add(share.first, count);
+    streams = std::make_unique<Streams>(b, kernel, share, options);
+    if (options.overlaps)
+      sums = allocateView(b, shapeOf(options.mainLoop.getResult(0)), sizeof(float), 2);
+    b.loop(0, count, 1, [&](Val index) {
+      Val block = b.add(share.first, index);
+      // After the last position comes the same again, for which no load starts.
+      share.hasNextBlock = b.less(b.add(index, 1), count);
+      share.blocksDone = index;
+      evaluator.position = {block, 0};
+      options.overlaps ? lowerOverlapped()
+                       : lowerBody(*kernel.getBody(), {b.add(block, share.hasNextBlock), 0});
     });
-    // Every load's first tile goes before any load's second.
-    for (int64_t turn = 0; turn < mostRingCopies; ++turn)
-      for (auto &[op, stream] : streams)
-        if (runsAhead(op) && !isSpread(op) && turn < std::max<int64_t>(stream->copies - 1, 1)) {
-          b.loc = op->getLoc();
-          Position position = ahead(op, {first, 0}, turn);
-          stream->prefetch(position, turn, turn == 0 ? 1 : b.less(position.block, endBlock));
-        }
-  }
-
-  /// Runs where the block after the last would.
-  void closeStreams() {
-    auto sendWhole = [&](int64_t age) {
-      for (auto &[op, stream] : streams)
-        if (isa<tile::StoreOp>(op) && isSpread(op) && op != sumStore)
-          startSpreadPart(*stream, age, 0, 1);
-    };
-    if (sumStore) {
-      streams[sumStore]->flip();
-      startSpreadPart(*streams[sumStore], 1, lastBlockRuns - 1, lastBlockRuns);
-    }
-    if (overlaps) {
+    share.blocksDone = count;
+    evaluator.position = {share.end, 0};
+    if (options.overlaps) {
       SmallVector<Sink> sinks = lowerPreviousEpilogue();
-      sendWhole(2);
-      sweep(b, sinks, evaluator.residents, earlier(1));
-      flipSpreadStreams();
+      streams->sendSpread(2);
+      sweep(b, sinks, evaluator.residents, blockBefore());
+      streams->flipSpread();
     }
-    sendWhole(1);
-    for (auto &[op, stream] : streams)
-      if (isa<tile::StoreOp>(op))
-        stream->drain();
+    streams->close();
   }
 
-  /// Transfers finish in order, so a large one after the main loop would hold up the loop's own.
-  /// It moves a part in each step instead: a load in this block, and a store in the next.
-  bool isSpread(Operation *access) {
-    return mainLoop && !isSingleBuffered && access->getBlock() == mainLoop->getBlock() &&
-           mainLoop->isBeforeInBlock(access) && isIndependent(access);
-  }
+  Stream &streamOf(Operation *access) { return (*streams)[access]; }
 
   /// It may depend on the block.
   Val tripsOf(scf::ForOp loop) { return indexAt(b, loop.getUpperBound(), evaluator.position); }
 
-  Position earlier(int64_t blocks) { return {b.sub(evaluator.position.block, blocks), 0}; }
-
-  /// Moves a part of the tile of the block `age` blocks ago, if there was one.
-  void startSpreadPart(Stream &stream, int64_t age, Val part, Val parts) {
-    stream.startPart(earlier(age), part, parts, age == 0 ? 1 : b.less(age - 1, blocksDone),
-                     stream.currentCopy());
-  }
-
-  /// The last quarter of the steps starts none, so that they are over when the loop is.
-  void startSpreadParts() {
-    Val parts = b.sub(tripsOf(mainLoop), b.div(tripsOf(mainLoop), 4));
-    for (auto &[op, stream] : streams)
-      if (isSpread(op))
-        startSpreadPart(*stream, isa<tile::StoreOp>(op) ? 1 + overlaps : 0, evaluator.position.step,
-                        parts);
-  }
+  Position blockBefore() { return {b.sub(evaluator.position.block, 1), 0}; }
 
   /// `next` is where the body runs next.
   void lowerBody(Block &body, Position next) {
@@ -193,7 +78,7 @@ private:
 
   void lowerOps(llvm::iterator_range<Block::iterator> ops, Position next) {
     // In unrolled code these go first, since their branches would cut the rest in pieces.
-    auto goesFirst = [&](Operation &op) { return b.unrolls && runsAhead(&op) && !isSpread(&op); };
+    auto goesFirst = [&](Operation &op) { return b.unrolls && streams->runsAhead(&op); };
     for (Operation &op : llvm::make_filter_range(ops, goesFirst)) {
       b.loc = op.getLoc();
       lowerLoad(cast<tile::LoadOp>(op), next);
@@ -218,18 +103,12 @@ private:
     return sum;
   }
 
-  void flipSpreadStreams() {
-    for (auto &[op, stream] : streams)
-      if (isSpread(op))
-        stream->flip();
-  }
-
   /// Awaits the buffers of the block before, and returns the sweep that is left to do.
   SmallVector<Sink> lowerPreviousEpilogue() {
     evaluator.residents.clear();
-    evaluator.residents[mainLoop.getResult(0)] = sumOf(b.sub(blocksDone, 1));
-    lowerOps(epilogueOf(mainLoop), {});
-    flipSpreadStreams();
+    evaluator.residents[options.mainLoop.getResult(0)] = sumOf(b.sub(share.blocksDone, 1));
+    lowerOps(epilogueOf(options.mainLoop), {});
+    streams->flipSpread();
     return evaluator.takeSinks();
   }
 
@@ -237,11 +116,11 @@ private:
   void lowerOverlapped() {
     SmallVector<Sink> sinks = lowerPreviousEpilogue();
     filler = [&, residents = evaluator.residents](Val pass, int64_t passes) {
-      sweepPart(b, sinks, residents, earlier(1),
+      sweepPart(b, sinks, residents, blockBefore(),
                 b.add(b.mul(evaluator.position.step, passes), pass),
-                tripsOf(mainLoop).value * passes);
+                tripsOf(options.mainLoop).value * passes);
     };
-    lowerLoop(mainLoop);
+    lowerLoop(options.mainLoop);
     filler = nullptr;
   }
 
@@ -249,11 +128,11 @@ private:
   View roomFor(Value tile, Pair<int64_t> shape, int64_t elementBytes) {
     auto store = dyn_cast_if_present<tile::StoreOp>(soleUser(tile));
     if (store && store->getBlock() == tile.getParentBlock() && isIndependent(store) &&
-        !isSpread(store)) {
-      const View &buffer = streams[store]->format();
+        !streams->isSpread(store)) {
+      const View &buffer = streamOf(store).format();
       if (!buffer.transposed && buffer.shape == shape && buffer.elementBytes == elementBytes) {
         filledStores.insert(store);
-        return streams[store]->acquire();
+        return streamOf(store).acquire();
       }
     }
     return allocateView(b, shape, elementBytes);
@@ -267,28 +146,21 @@ private:
 
   /// Waits for the offsets and for earlier stores to the buffer, and only then loads.
   View fetch(tile::LoadOp load) {
-    std::optional<View> offsets = offsetsOf(*streams[load]);
+    std::optional<View> offsets = offsetsOf(streamOf(load));
     evaluator.flush();
     for (Operation *user : load.getBuffer().getUsers())
       if (isa<tile::StoreOp>(user))
-        streams[user]->drain();
-    return streams[load]->fetch(evaluator.position, offsets);
-  }
-
-  View receive(tile::LoadOp load, Position next, ValueRange maskIndices) {
-    Stream &stream = *streams[load];
-    if (stream.copies <= 2)
-      return stream.receive(evaluator.position, next, maskIndices);
-    Position later = ahead(load, evaluator.position, stream.copies - 1);
-    return stream.rotate(later, b.less(later.block, endBlock));
+        streamOf(user).drain();
+    return streamOf(load).fetch(evaluator.position, offsets);
   }
 
   void lowerLoad(tile::LoadOp load, Position next) {
     tile::MaskOp mask = operandMaskOf(load);
     ValueRange maskIndices = mask ? mask->getOperands().drop_front() : ValueRange();
-    View view = isSpread(load)    ? streams[load]->acquire()
-                : runsAhead(load) ? receive(load, next, maskIndices)
-                                  : fetch(load);
+    View view = streams->isSpread(load) ? streamOf(load).acquire()
+                : streams->runsAhead(load)
+                    ? streams->receive(load, evaluator.position, next, maskIndices)
+                    : fetch(load);
     if (view.shape[Cols] == 1)
       broadcastLanes(b, view);
 
@@ -315,30 +187,24 @@ private:
     evaluator.residents[tile] = view;
   }
 
-  void send(Stream &stream, const std::optional<View> &offsets) {
-    stream.send(evaluator.position, offsets);
-    if (isSingleBuffered)
-      stream.drain();
-  }
-
   void lowerStore(tile::StoreOp store) {
-    Stream &stream = *streams[store];
-    if (store == sumStore)
+    Stream &stream = streamOf(store);
+    if (streams->isSumStore(store))
       return;
     if (filledStores.contains(store)) {
       evaluator.flush();
-      return send(stream, std::nullopt);
+      return streams->send(store, evaluator.position, std::nullopt);
     }
     std::optional<View> offsets = offsetsOf(stream);
     View buffer = stream.acquire();
     View upright = buffer.transposed ? allocateView(b, {buffer.shape[Cols], buffer.shape[Rows]},
                                                     buffer.elementBytes)
                                      : buffer;
-    evaluator.write(store.getTile(), upright, [=, this, &stream] {
+    evaluator.write(store.getTile(), upright, [=, this] {
       if (buffer.transposed)
         transpose(b, upright, buffer);
-      if (!isSpread(store))
-        send(stream, offsets);
+      if (!streams->isSpread(store))
+        streams->send(store, evaluator.position, offsets);
     });
   }
 
@@ -360,8 +226,8 @@ private:
          initial = chain.back().getSum())
       chain.push_back(initial.getDefiningOp<tile::ContractOp>());
 
-    if (last->getParentOp() == mainLoop && !std::exchange(hasSpread, true))
-      startSpreadParts();
+    if (last->getParentOp() == options.mainLoop && !std::exchange(hasSpread, true))
+      streams->startSpreadParts(evaluator.position);
     SmallVector<Product> products;
     for (tile::ContractOp contract : llvm::reverse(chain))
       products.push_back({operandView(contract.getLhs()), operandView(contract.getRhs())});
@@ -375,14 +241,9 @@ private:
       evaluator.write(initial, sum);
     evaluator.flush();
     PassHooks hooks{inPlace ? filler : nullptr};
-    // Nothing follows the last block to hide its store, so its rows leave as they are complete.
-    if (sumStore && inPlace && last->getParentOp() == mainLoop)
+    if (streams->hasSumStore() && inPlace && last->getParentOp() == options.mainLoop)
       hooks.rowsDone = [&](Val run, int64_t runs, Val applies) {
-        Val isLastStep = b.equal(evaluator.position.step, b.sub(tripsOf(mainLoop), 1));
-        lastBlockRuns = runs;
-        streams[sumStore]->startPart({evaluator.position.block, 0}, run, runs,
-                                     b.both(applies, b.both(isLastStep, b.sub(1, hasNextBlock))),
-                                     sumCopy);
+        streams->sendSumRows(evaluator.position, run, runs, applies);
       };
     multiply(b, products, sum, fresh, hooks);
     evaluator.residents[last] = sum;
@@ -394,21 +255,13 @@ private:
     return accumulatorOf(carried) && isZero(loop.getTiedLoopInit(carried)->get());
   }
 
-  /// The stream turns on to the block before, whose parts leave during this one.
-  View acquireSum() {
-    Stream &stream = *streams[sumStore];
-    sumCopy = stream.currentCopy();
-    View sum = stream.acquire();
-    stream.flip();
-    return sum;
-  }
-
   void lowerLoop(scf::ForOp loop) {
     SmallVector<View> views;
     for (auto [carried, initial] : llvm::zip(loop.getRegionIterArgs(), loop.getInits())) {
-      views.push_back(overlaps                       ? sumOf(blocksDone)
-                      : sumStore && loop == mainLoop ? acquireSum()
-                                                     : roomFor(loop.getTiedLoopResult(carried)));
+      bool isSum = streams->hasSumStore() && loop == options.mainLoop;
+      views.push_back(options.overlaps ? sumOf(share.blocksDone)
+                      : isSum          ? streams->acquireSum()
+                                       : roomFor(loop.getTiedLoopResult(carried)));
       if (!startsFresh(carried))
         evaluator.write(initial, views.back());
     }
@@ -421,8 +274,8 @@ private:
     Val trips = tripsOf(loop);
     b.loop(0, trips, 1, [&](Val step) {
       Val isLast = b.equal(step, b.sub(trips, 1));
-      Position next = {b.add(start.block, b.both(isLast, hasNextBlock)),
-                       b.select(isLast, b.select(hasNextBlock, 0, step), b.add(step, 1))};
+      Position next = {b.add(start.block, b.both(isLast, share.hasNextBlock)),
+                       b.select(isLast, b.select(share.hasNextBlock, 0, step), b.add(step, 1))};
       evaluator.position.step = step;
       lowerBody(*loop.getBody(), next);
       for (auto [yielded, view] : llvm::zip(loop.getYieldedValues(), views))
@@ -439,25 +292,14 @@ private:
 
   Builder &b;
   tile::KernelOp kernel;
-  LaunchTraits launches;
-  bool spendsVmem, isSingleBuffered;
-  /// Each block's epilogue runs beside the multiplies of the next.
-  bool overlaps;
-  scf::ForOp mainLoop;
+  Streams::Options options;
+  CoreShare share;
+  std::unique_ptr<Streams> streams;
   /// Two copies of the sum, and the code for a part of the epilogue.
   View sums;
   std::function<void(Val, int64_t)> filler;
-  /// The store in whose buffers the sum is made, if any, and which of them holds this block's.
-  Operation *sumStore = nullptr;
-  Val sumCopy;
-  /// The runs of rows in which the last block's sum leaves.
-  int64_t lastBlockRuns = 1;
   Evaluator evaluator;
-  /// The most blocks that one core runs.
-  int64_t share = 1;
-  Val blocksDone, hasNextBlock, endBlock;
   bool hasSpread = false;
-  llvm::MapVector<Operation *, std::unique_ptr<Stream>> streams;
   /// The stores in whose buffers their tiles were made.
   DenseSet<Operation *> filledStores;
 };
@@ -467,11 +309,12 @@ private:
 LogicalResult lowerKernel(OpBuilder &builder, const SystolicChip &chip, tile::KernelOp kernel,
                           LaunchTraits launches) {
   int64_t needed = 0;
+  bool isSingleBuffered = ablationOf(kernel, singleBufferedAttr) != nullptr;
   // Overlapping, keeping tiles and loading far ahead save time but cost VMEM, which the cost model
   // could only guess.
   SmallVector<std::pair<scf::ForOp, bool>> attempts;
   if (scf::ForOp loop = loopToOverlap(chip, kernel);
-      loop && kernel.getGrid() > chip.cores && !ablationOf(kernel, singleBufferedAttr))
+      loop && kernel.getGrid() > chip.cores && !isSingleBuffered)
     attempts = {{loop, true}, {loop, false}};
   attempts.append({{nullptr, true}, {nullptr, false}});
   for (auto [overlapped, spendsVmem] : attempts) {
@@ -481,10 +324,10 @@ LogicalResult lowerKernel(OpBuilder &builder, const SystolicChip &chip, tile::Ke
     b.unrolls = !overlapped && unrolledShareOf(chip, kernel) <= 1;
     if (b.unrolls || overlapped)
       routine->setAttr(interleaveAttr, builder.getUnitAttr());
-    KernelLowering lowering(b, kernel, overlapped, spendsVmem, launches);
-    lowering.emit();
-    if (lowering.needsDma)
-      return emitError(lowering.needsDma->getLoc(),
+    Streams::Options options{overlapped ? overlapped : mainLoopOf(kernel), overlapped != nullptr,
+                             spendsVmem, isSingleBuffered, launches.operandsInVmem};
+    if (Operation *needsDma = KernelLowering(b, kernel, options).emit(!launches.prefetch))
+      return emitError(needsDma->getLoc(),
                        "with operands in VMEM each tensor must be used once, as one whole matrix, "
                        "but this one is cut up or rearranged; use smaller or plainer shapes, or "
                        "drop --operands");

@@ -1,27 +1,11 @@
 #include "codegen/systolic/lowering/Matmul.h"
 
+#include "codegen/systolic/lowering/MatmulPlan.h"
+
 namespace weft::systolic {
 namespace {
 
 using enum Opcode;
-
-int64_t packedRows(const SystolicChip &chip) { return 2 * chip.sublanes; }
-
-/// The cycles between two multiplies on one MXU.
-int64_t stepCycles(const SystolicChip &chip) {
-  return vliw::issueCost(chip, MxuMul, 0).interval * chip.mxuSpan();
-}
-
-/// The cycles from a multiply until every MXU has all its results.
-int64_t resultCycles(const SystolicChip &chip) {
-  return vliw::issueCost(chip, MxuMul, chip.mxusPerCore - 1).latency + stepCycles(chip);
-}
-
-/// The most steps that need pass between a multiply and its pops, and whose results a queue holds.
-int64_t longestLag(const SystolicChip &chip) {
-  return std::min(ceilDiv(resultCycles(chip), stepCycles(chip)),
-                  chip.mxuQueueDepth / (2 * chip.mxuSpan()) - 1);
-}
 
 /// Whether one loop can walk both products.
 bool areAlike(const Product &a, const Product &b) {
@@ -37,11 +21,11 @@ class MatmulLoop {
 public:
   MatmulLoop(Builder &b, ArrayRef<Product> products, const View &sum, Val fresh, PassHooks hooks)
       : b(b), products(products), sum(sum), fresh(fresh), hooks(std::move(hooks)),
-        rows(packedRows(b.chip)), span(b.chip.mxuSpan()),
+        rows(2 * b.chip.sublanes), span(b.chip.mxuSpan()),
         halves(sum.shape[Rows] > b.chip.sublanes ? 2 : 1),
         plan(planMatmul(b.chip, {sum.shape[Rows], sum.shape[Cols], products[0].lhs.shape[Cols]},
                         {products[0].lhs.elementBytes, products[0].rhs.elementBytes})),
-        lag(std::min(plan.steps, longestLag(b.chip))),
+
         radices{plan.passes[Depth], std::ssize(products), plan.passes[Cols], plan.passes[Rows]},
         passCount(llvm::product_of(radices)) {}
 
@@ -96,7 +80,7 @@ private:
     bool changesWeights = passCount > radices.back();
     // A pass's last additions would follow its last pops with nothing beside them. They wait for
     // the next pass instead.
-    if (passCount > 1 && plan.steps > lag)
+    if (passCount > 1 && plan.steps > plan.lag)
       for (int64_t i = 0; i < llvm::product_of(plan.units) * plan.width / b.chip.lanes; ++i)
         held.push_back(b.vectorVariable(0));
     // Leaves `digits`, `previous` and `current` at the pass after the trip's last.
@@ -306,7 +290,7 @@ private:
     auto take = [&] {
       return llvm::map_to_vector(unitsAlong(Depth), [&](int64_t) { return b.read(*variable++); });
     };
-    forEachResult(plan.steps - lag - 1, halves - 1,
+    forEachResult(plan.steps - plan.lag - 1, halves - 1,
                   [&](int64_t, int64_t, std::optional<Pair<int64_t>> at) {
                     if (at)
                       accumulate(pass, *at, take);
@@ -324,10 +308,10 @@ private:
       for (; next && pushed < weightRows() && pushed * (plan.steps - 1) < (step + 1) * weightRows();
            pushed += rows)
         push(*next, pushed);
-      if (step >= lag)
-        retire(pass, step - lag, !held.empty() && step + 1 == plan.steps);
+      if (step >= plan.lag)
+        retire(pass, step - plan.lag, !held.empty() && step + 1 == plan.steps);
       else if (previous)
-        retire(*previous, plan.steps - lag + step);
+        retire(*previous, plan.steps - plan.lag + step);
     }
     if (next)
       latch();
@@ -335,7 +319,7 @@ private:
 
   void drain(const Pass &last) {
     retireHeld(last);
-    for (int64_t step = plan.steps - lag; step < plan.steps; ++step)
+    for (int64_t step = plan.steps - plan.lag; step < plan.steps; ++step)
       retire(last, step);
   }
 
@@ -346,8 +330,6 @@ private:
   PassHooks hooks;
   int64_t rows, span, halves;
   MatmulPlan plan;
-  /// The steps between a multiply and its pops.
-  int64_t lag;
   std::array<int64_t, 4> radices;
   int64_t passCount;
   std::optional<int64_t> sharedArea;
@@ -356,50 +338,6 @@ private:
 };
 
 } // namespace
-
-MatmulPlan planMatmul(const SystolicChip &chip, BlockShape block, Pair<int64_t> operandBytes) {
-  auto partsAlong = [&](Axis axis) {
-    return largestDivisor(ceilDiv(block[axis], chip.lanes), chip.mxuSpan());
-  };
-  int64_t colParts = partsAlong(Cols), depthParts = partsAlong(Depth);
-  int64_t width = colParts * chip.lanes, depth = depthParts * chip.lanes;
-  BlockShape tiles = {ceilDiv(block[Rows], packedRows(chip)), ceilDiv(block[Cols], width),
-                      ceilDiv(block[Depth], depth)};
-  int64_t pushes = depth / packedRows(chip);
-  int64_t pushCycles = (pushes * chip.mxuSpan() + 1) * chip.timing(TimingClass::MxuPush).interval;
-  // Unless a pass hands its last additions to the next, they and the branch overlap nothing.
-  int64_t tailCycles =
-      3 * chip.timing(TimingClass::FloatAdd).latency + chip.timing(TimingClass::Branch).latency;
-  // Longer passes gain little, and make the code of large blocks twice that of small ones.
-  int64_t maxSteps = std::max<int64_t>(2 * longestLag(chip), 1);
-  int64_t pace = std::max(stepCycles(chip), resultCycles(chip) / (longestLag(chip) + 1));
-
-  std::optional<MatmulPlan> best;
-  // Ties go to units along the depth, whose results add up in registers.
-  for (int64_t k = chip.mxusPerCore; k > 0; --k)
-    for (int64_t n = chip.mxusPerCore / k; n > 0; --n)
-      for (int64_t m = chip.mxusPerCore / (k * n); m > 0; --m) {
-        if (tiles[Depth] % k != 0 || tiles[Cols] % n != 0 || tiles[Rows] % m != 0)
-          continue;
-        int64_t steps = largestDivisor(tiles[Rows] / m, maxSteps);
-        BlockShape passes = {tiles[Rows] / m / steps, tiles[Cols] / n, tiles[Depth] / k};
-        bool changesWeights = passes[Cols] * passes[Depth] > 1;
-        int64_t stores = 2 * steps * m * n * colParts;
-        int64_t weightLoads = pushes * colParts * k * n * operandBytes[1] / 2;
-        int64_t loads = steps * m * k * depthParts * operandBytes[0] / 2 + stores +
-                        (changesWeights ? weightLoads : 0);
-        int64_t passCycles =
-            std::max({steps * pace, resultCycles(chip), changesWeights ? pushCycles : 0,
-                      loads / chip.slots(Slot::Load), stores / chip.slots(Slot::Store)}) +
-            (steps > longestLag(chip) ? 0 : tailCycles);
-        int64_t latency = std::max(pushCycles, weightLoads / chip.slots(Slot::Load)) +
-                          std::min(steps * stepCycles(chip), resultCycles(chip)) + tailCycles;
-        int64_t cycles = latency + llvm::product_of(passes) * passCycles;
-        if (!best || cycles < best->cycles)
-          best = MatmulPlan{{m, n, k}, steps, width, depth, passes, cycles, latency};
-      }
-  return *best;
-}
 
 void multiply(Builder &b, ArrayRef<Product> products, const View &sum, Val fresh, PassHooks hooks) {
   // Unrolled code pushes weights only when they change, so products that share them go together.

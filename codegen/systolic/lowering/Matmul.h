@@ -2,28 +2,8 @@
 #pragma once
 
 #include "codegen/systolic/lowering/View.h"
-#include "passes/Backend.h"
 
 namespace weft::systolic {
-
-/// A block is multiplied in passes. In a pass each MXU holds one tile of weights and takes `steps`
-/// packed registers of the left operand, while the next pass's weights are pushed.
-struct MatmulPlan {
-  /// The MXUs work side by side on so many registers of rows, tiles of columns and tiles of depth.
-  BlockShape units;
-  int64_t steps;
-  /// The columns and the depth that an MXU holds: its side, unless that does not divide the block.
-  int64_t width, depth;
-  /// The passes that cover each axis.
-  BlockShape passes;
-  /// An estimate, for one product.
-  int64_t cycles;
-  /// The part of that in which the MXUs fill and drain.
-  int64_t latency;
-};
-
-/// Operands of 4 bytes take two loads for each packed register.
-MatmulPlan planMatmul(const SystolicChip &chip, BlockShape block, Pair<int64_t> operandBytes);
 
 struct Product {
   View lhs, rhs;

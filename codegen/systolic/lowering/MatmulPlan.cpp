@@ -1,0 +1,74 @@
+#include "codegen/systolic/lowering/MatmulPlan.h"
+
+namespace weft::systolic {
+namespace {
+
+using enum Opcode;
+
+int64_t packedRows(const SystolicChip &chip) { return 2 * chip.sublanes; }
+
+/// The cycles between two multiplies on one MXU.
+int64_t stepCycles(const SystolicChip &chip) {
+  return vliw::issueCost(chip, MxuMul, 0).interval * chip.mxuSpan();
+}
+
+/// The cycles from a multiply until every MXU has all its results.
+int64_t resultCycles(const SystolicChip &chip) {
+  return vliw::issueCost(chip, MxuMul, chip.mxusPerCore - 1).latency + stepCycles(chip);
+}
+
+/// The most steps that need pass between a multiply and its pops, and whose results a queue holds.
+int64_t longestLag(const SystolicChip &chip) {
+  return std::min(ceilDiv(resultCycles(chip), stepCycles(chip)),
+                  chip.mxuQueueDepth / (2 * chip.mxuSpan()) - 1);
+}
+
+} // namespace
+
+MatmulPlan planMatmul(const SystolicChip &chip, BlockShape block, Pair<int64_t> operandBytes) {
+  auto partsAlong = [&](Axis axis) {
+    return largestDivisor(ceilDiv(block[axis], chip.lanes), chip.mxuSpan());
+  };
+  int64_t colParts = partsAlong(Cols), depthParts = partsAlong(Depth);
+  int64_t width = colParts * chip.lanes, depth = depthParts * chip.lanes;
+  BlockShape tiles = {ceilDiv(block[Rows], packedRows(chip)), ceilDiv(block[Cols], width),
+                      ceilDiv(block[Depth], depth)};
+  int64_t pushes = depth / packedRows(chip);
+  int64_t pushCycles = (pushes * chip.mxuSpan() + 1) * chip.timing(TimingClass::MxuPush).interval;
+  // Unless a pass hands its last additions to the next, they and the branch overlap nothing.
+  int64_t tailCycles =
+      3 * chip.timing(TimingClass::FloatAdd).latency + chip.timing(TimingClass::Branch).latency;
+  // Longer passes gain little, and make the code of large blocks twice that of small ones.
+  int64_t maxSteps = std::max<int64_t>(2 * longestLag(chip), 1);
+  int64_t pace = std::max(stepCycles(chip), resultCycles(chip) / (longestLag(chip) + 1));
+
+  std::optional<MatmulPlan> best;
+  // Ties go to units along the depth, whose results add up in registers.
+  for (int64_t k = chip.mxusPerCore; k > 0; --k)
+    for (int64_t n = chip.mxusPerCore / k; n > 0; --n)
+      for (int64_t m = chip.mxusPerCore / (k * n); m > 0; --m) {
+        if (tiles[Depth] % k != 0 || tiles[Cols] % n != 0 || tiles[Rows] % m != 0)
+          continue;
+        int64_t steps = largestDivisor(tiles[Rows] / m, maxSteps);
+        BlockShape passes = {tiles[Rows] / m / steps, tiles[Cols] / n, tiles[Depth] / k};
+        bool changesWeights = passes[Cols] * passes[Depth] > 1;
+        int64_t stores = 2 * steps * m * n * colParts;
+        int64_t weightLoads = pushes * colParts * k * n * operandBytes[1] / 2;
+        int64_t loads = steps * m * k * depthParts * operandBytes[0] / 2 + stores +
+                        (changesWeights ? weightLoads : 0);
+        int64_t passCycles =
+            std::max({steps * pace, resultCycles(chip), changesWeights ? pushCycles : 0,
+                      loads / chip.slots(Slot::Load), stores / chip.slots(Slot::Store)}) +
+            (steps > longestLag(chip) ? 0 : tailCycles);
+        int64_t latency = std::max(pushCycles, weightLoads / chip.slots(Slot::Load)) +
+                          std::min(steps * stepCycles(chip), resultCycles(chip)) + tailCycles;
+        int64_t cycles = latency + llvm::product_of(passes) * passCycles;
+        if (!best || cycles < best->cycles)
+          best =
+              MatmulPlan{{m, n, k}, steps,  std::min(steps, longestLag(chip)), width, depth, passes,
+                         cycles,    latency};
+      }
+  return *best;
+}
+
+} // namespace weft::systolic
