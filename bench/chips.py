@@ -42,8 +42,10 @@ def main() -> None:
         custom.write_text(custom_chip())
         built_in = [path.stem for path in CHIPS.glob("*.toml") if '"systolic"' in path.read_text()]
         for target in [*(f"systolic:{name}" for name in sorted(built_in)), custom]:
-            if subprocess.run([*check, f"--target={target}", "--precision=bf16"]).returncode != 0:
-                raise SystemExit(f"error: a model is wrong on {target}")
+            for precision in ("bf16", "f32"):
+                flags = [f"--target={target}", f"--precision={precision}"]
+                if subprocess.run([*check, *flags]).returncode != 0:
+                    raise SystemExit(f"error: a model is wrong on {target}")
 
     cases = sorted(inputs.parent for inputs in models.glob("*/inputs.npz"))
     differing = [case.name for case in cases if not cycles_agree(weft, case)]

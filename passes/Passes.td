@@ -50,8 +50,8 @@ def CastBf16 : Pass<"weft-cast-bf16", "::mlir::func::FuncOp"> {
     through the views and concats that serve only matmuls, unless it would round more elements there.
     Constants are rounded at compile time. A finite constant beyond bf16's range, and arithmetic on
     it, rounds to the largest finite value and not to infinity.
-    It marks as `afn` each exp, the division of a sum by its count, and an erf or erfc whose result
-    is only scaled, shifted and rounded to bf16.
+    It marks as `afn` each exp, and an erfc whose result is only scaled and rounded to bf16.
+    Such a 1 + erf or 1 - erf becomes an erfc.
     Example: test/passes/cast-bf16.mlir
   }];
   let dependentDialects = ["graph::GraphDialect"];
@@ -125,7 +125,7 @@ def ExpandMath : Pass<"weft-expand-math", "::mlir::ModuleOp"> {
     Needs kernels. Afterwards all float arithmetic is on f32, and `math` has only exp2, log2,
     rsqrt, absf, floor, ceil, trunc, roundeven, ctpop and ctlz. Functions are within 4 ulp, erf and
     erfc within 7, when the primitives round correctly. Marked `afn`, exp is within 1e-5 of its
-    value, erf within 1e-4, and erfc within 4e-4 or 2e-8, at a third of the cost or less.
+    value and erfc within 4e-4 or 2e-8, at under half the cost.
     Integer division, shifts and conversions
     from float are guarded so that they are defined for every operand. A division by a broadcast
     whose result is only rounded to 16 bits becomes a multiply. Scalars stay as they are.

@@ -37,14 +37,17 @@ int64_t extentOf(const KernelProfile &kernel, Axis axis) {
   return axis == Head ? kernel.attention->head : kernel.extents[axis];
 }
 
+/// For HBM, and for CMEM.
+using PerMemory = std::array<double, 2>;
+
 /// What one part of a kernel costs: a step of its loops, or the rest of a block.
 struct Work {
   /// Instructions of its sweeps, which have slots of their own.
   double vectorOps = 0, loads = 0, stores = 0;
   /// Cycles that overlap no sweep.
   double serial = 0;
-  /// Cycles of transfers, for HBM and for CMEM.
-  Pair<double> transfers = {};
+  /// Cycles of transfers.
+  PerMemory transfers = {};
 
   Work operator+(const Work &other) const {
     return {vectorOps + other.vectorOps,
@@ -290,7 +293,7 @@ private:
   }
 
   /// The MXUs read f32 where it was loaded, and other types once they are bf16.
-  int64_t bytesOf(int operand) const {
+  int64_t operandBytes(int operand) const {
     return !kernel.exactContraction && kernel.accesses[operand].elementBytes == 4 ? 4 : 2;
   }
 
@@ -306,9 +309,9 @@ private:
     double column = ceilDiv(block[Rows], chip.sublanes),
            headRegisters = sizeAlong(Head) / chip.lanes;
     double scores = column * block[Depth] / chip.lanes;
-    MatmulPlan products[] = {
-        planMatmul(chip, {block[Rows], block[Depth], sizeAlong(Head)}, {bytesOf(0), bytesOf(1)}),
-        planMatmul(chip, block, {2, bytesOf(2)})};
+    MatmulPlan products[] = {planMatmul(chip, {block[Rows], block[Depth], sizeAlong(Head)},
+                                        {operandBytes(0), operandBytes(1)}),
+                             planMatmul(chip, block, {2, operandBytes(2)})};
     double ops = scores * (kernel.attention->scoreOps + softmaxOps) + column * runningOps;
     step.vectorOps += ops + registers();
     rest.vectorOps += 2 * (column + registers());
@@ -340,13 +343,15 @@ private:
     if (!isDirect || (steps > 1 && share > 1))
       vmem += wordTileBytes();
     int left = kernel.accesses[0].spans[Rows] ? 0 : 1;
-    MatmulPlan plan = planMatmul(chip, block, {bytesOf(left), bytesOf(1 - left)});
+    MatmulPlan plan = planMatmul(chip, block, {operandBytes(left), operandBytes(1 - left)});
     step.serial += plan.cycles * (kernel.exactContraction ? splitProducts : 1);
     if (!isDirect)
       return;
     rest.stores = 0;
+    if (steps == 1)
+      return;
     // The last block's rows leave as its last step completes them.
-    for (double &cycles : MutableArrayRef(lastStores).take_front(steps > 1 ? 2 : 0))
+    for (double &cycles : lastStores)
       cycles -= std::min(cycles, step.serial) * std::max(1 - 1.5 / plan.passes[Rows], 0.0);
   }
 
@@ -386,7 +391,7 @@ private:
   /// The steps of a block's loop, and the blocks of the busiest core.
   int64_t steps, share = 1;
   double bytesPerCycle = 0;
-  Pair<double> firstLoads = {}, lastStores = {};
+  PerMemory firstLoads = {}, lastStores = {};
   int64_t loadLatency = 0, storeLatency = 0, fewestCopies = mostRingCopies;
   /// The cycles of an epilogue that hide beside the multiplies of the next block.
   double overlapped = 0;

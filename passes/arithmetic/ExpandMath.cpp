@@ -120,13 +120,11 @@ Expansion expandUnary(Operation *op, Lanes x) {
       .Default(std::nullopt);
 }
 
-Expansion approximate(Operation *op, Lanes x, bool keepTanh) {
+Expansion approximate(Operation *op, Lanes x) {
   if (!allowsApproximation(op))
     return std::nullopt;
-  Lanes (*nativeTanh)(Lanes) = apply<math::TanhOp>;
   return TypeSwitch<Operation *, Expansion>(op)
       .Case([&](math::ExpOp) { return roughExp(x); })
-      .Case([&](math::ErfOp) { return roughErf(x, keepTanh ? nativeTanh : tanh); })
       .Case([&](math::ErfcOp) { return roughErfc(x); })
       .Default(std::nullopt);
 }
@@ -164,12 +162,12 @@ void widenHalves(Operation *op) {
   result.replaceAllUsesExcept(rounded, rounded);
 }
 
-void expand(Operation *op, bool keepTanh, bool preciseLog2) {
+void expand(Operation *op, bool preciseLog2) {
   ImplicitLocOpBuilder at(op->getLoc(), op);
   Lanes first(at, op->getOperand(0));
   if (preciseLog2 && isa<math::LogOp>(op))
     return IRRewriter(at).replaceOp(op, (apply<math::Log2Op>(first) * std::numbers::ln2).value());
-  Expansion expansion = approximate(op, first, keepTanh);
+  Expansion expansion = approximate(op, first);
   if (!expansion)
     expansion = op->getNumOperands() == 1 ? expandUnary(op, first)
                                           : expandBinary(op, first, {at, op->getOperand(1)});
@@ -194,7 +192,7 @@ struct ExpandMath : impl::ExpandMathBase<ExpandMath> {
     for (Operation *op : written) {
       arithmetic::widenHalves(op);
       if (!keepTanh || !isa<math::TanhOp>(op))
-        arithmetic::expand(op, keepTanh, preciseLog2);
+        arithmetic::expand(op, preciseLog2);
     }
     arithmetic::tidy(getOperation());
   }

@@ -163,11 +163,6 @@ Lanes erfc(Lanes x) {
 
 Lanes roughExp(Lanes x) { return exp2(x * log2e); }
 
-Lanes roughErf(Lanes x, Lanes (*tanh)(Lanes)) {
-  Lanes near = clamp(x, -4.2, 4.2);
-  return tanh(near * polynomial(near * near, {1.12831378, 0.10364222, -0.00161636}));
-}
-
 Lanes roughErfc(Lanes x) {
   Lanes size = abs(x);
   Lanes right = exp2(size * polynomial(size, {-1.62250057, -0.938005766, -0.12648755, 0.0194470762,

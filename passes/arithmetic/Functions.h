@@ -36,10 +36,9 @@ Lanes acosh(Lanes x);
 Lanes atanh(Lanes x);
 Lanes erf(Lanes x);
 Lanes erfc(Lanes x);
-/// For ops marked `afn`. The relative errors are at most 1e-5; 1e-4; and 4e-4 while erfc exceeds
-/// 2e-8, below which it falls too fast.
+/// For ops marked `afn`. The relative errors are at most 1e-5, and 4e-4 while erfc exceeds 2e-8,
+/// below which it falls too fast.
 Lanes roughExp(Lanes x);
-Lanes roughErf(Lanes x, Lanes (*tanh)(Lanes));
 Lanes roughErfc(Lanes x);
 
 // In Trigonometric.cpp.

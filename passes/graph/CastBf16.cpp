@@ -1,8 +1,8 @@
 #include "ir/graph/Constants.h"
-#include "passes/Approximation.h"
 #include "passes/Passes.h"
 #include "passes/graph/BlobReleaser.h"
 #include "passes/graph/InferShapes.h"
+#include "passes/graph/ShortForms.h"
 #include "target/HalfFloats.h"
 
 #include <cmath>
@@ -147,39 +147,6 @@ Value round(OpBuilder &builder, Value value, bool mayBeHuge) {
                                  mayBeHuge ? saturate(builder, value) : value);
 }
 
-/// Whether `value` is only scaled and shifted on its way to a rounding to bf16.
-bool isOnlyRounded(Value value, int stepsLeft = 6) {
-  return stepsLeft > 0 && llvm::all_of(value.getUsers(), [&](Operation *user) {
-           if (isa<arith::TruncFOp>(user))
-             return getElementTypeOrSelf(user->getResult(0)).isBF16();
-           return (isa<arith::AddFOp, arith::SubFOp, arith::MulFOp>(user) || isView(user)) &&
-                  isOnlyRounded(user->getResult(0), stepsLeft - 1);
-         });
-}
-
-/// A sum over a constant. The sum's order is open, so an exact quotient would be no more exact.
-bool isMean(Operation *op) {
-  APFloat count(0.0);
-  if (!isa<arith::DivFOp>(op) || !matchPattern(op->getOperand(1), m_ConstantFloat(&count)) ||
-      !(count.convertToDouble() >= 1 && count.convertToDouble() <= INT32_MAX))
-    return false;
-  Operation *source = op->getOperand(0).getDefiningOp();
-  while (source && isView(source))
-    source = source->getOperand(0).getDefiningOp();
-  return isa_and_present<ReduceOp>(source) &&
-         cast<ReduceOp>(source).getKind() == arith::AtomicRMWKind::addf;
-}
-
-/// Lets `expand-math` take the short forms, whose errors are far below bf16's.
-void allowApproximations(func::FuncOp model) {
-  model.walk([](Operation *op) {
-    if (isa<math::ExpOp>(op) || isMean(op) ||
-        (isa<math::ErfOp, math::ErfcOp>(op) &&
-         (getElementTypeOrSelf(op->getResult(0)).isBF16() || isOnlyRounded(op->getResult(0)))))
-      allowApproximation(op);
-  });
-}
-
 struct CastBf16 : impl::CastBf16Base<CastBf16> {
   void runOnOperation() override {
     func::FuncOp model = getOperation();
@@ -217,7 +184,7 @@ struct CastBf16 : impl::CastBf16Base<CastBf16> {
       if (narrowMoves.contains(op))
         op->getResult(0).setType(asBf16(op->getResult(0)));
     }
-    allowApproximations(model);
+    allowShortForms(model);
   }
 };
 

@@ -145,8 +145,9 @@ private:
       byWorth.emplace(tenant.traffic / tenant.bytes, &tenant);
     auto place = [&](const Tenant &tenant) {
       std::optional<int64_t> offset = reserve(tenant.span, tenant.bytes);
-      for (Value buffer : ArrayRef(tenant.buffers).take_front(offset ? SIZE_MAX : 0))
-        plan.offsets[buffer] = *offset;
+      if (offset)
+        for (Value buffer : tenant.buffers)
+          plan.offsets[buffer] = *offset;
       return offset.has_value();
     };
     for (const Tenant *tenant : llvm::make_second_range(byWorth))

@@ -51,7 +51,7 @@ int64_t primitivesIn(const Node &node) {
   bool isRough = allowsApproximation(node.op);
   return TypeSwitch<Operation *, int64_t>(node.op)
       .Case([&](math::ExpOp) { return isRough ? 2 : 11; })
-      .Case<math::ErfOp, math::ErfcOp>([&](auto) { return isRough ? 12 : 36; })
+      .Case<math::ErfOp, math::ErfcOp>([&](auto) { return isRough ? 14 : 36; })
       .Case<math::AbsFOp, math::RsqrtOp, math::FloorOp, math::CeilOp>([](auto) { return 1; })
       .Default([](Operation *op) { return isa<math::MathDialect>(op->getDialect()) ? 12 : 1; });
 }
@@ -379,9 +379,11 @@ bool chooseBlock(Schedule &schedule, const Backend &backend, const Chip &chip,
 std::optional<Schedule> chooseSchedule(const ElementProgram &program, const Backend &backend,
                                        const Chip &chip, ArrayRef<int64_t> wanted) {
   std::optional<Schedule> best;
-  // Wanted blocks are meant for the plain rows.
-  for (Schedule &schedule : Scheduler(program).schedules(backend.nestsRows() && wanted.empty()))
-    if (chooseBlock(schedule, backend, chip, wanted) && (!best || schedule.seconds < best->seconds))
+  auto rank = [&](const Schedule &schedule) {
+    return std::pair(distance(schedule.block, wanted), schedule.seconds);
+  };
+  for (Schedule &schedule : Scheduler(program).schedules(backend.nestsRows()))
+    if (chooseBlock(schedule, backend, chip, wanted) && (!best || rank(schedule) < rank(*best)))
       best = schedule;
   return best;
 }

@@ -60,10 +60,10 @@ Transfers::Charge Transfers::start(bool isIn, const Rows &rows, int64_t flag, in
 Transfers::Charge Transfers::copy(int64_t to, int64_t from, int64_t bytes, int64_t flag,
                                   int64_t cycle) {
   int64_t &flagEnd = flagEndTicks[indexOf(flag)];
-  if (bytes < 0 || bytes > chip.cmemBytes || to < cmemStart || from > cmemStart - bytes)
-    fault("copies {} bytes from {} to {}, which is not from HBM to CMEM", bytes, from, to);
   if (bytes == 0)
     return {};
+  if (bytes < 0 || bytes > chip.cmemBytes || to < cmemStart || from > cmemStart - bytes)
+    fault("copies {} bytes from {} to {}, which is not from HBM to CMEM", bytes, from, to);
   int64_t charged = roundUp(bytes, chip.dmaGranuleBytes);
   int64_t ticks = hbmTicks(chip.dmaIn, charged);
   copyEndTick =

@@ -110,7 +110,7 @@ TEST(ExpandMath, ShortFormsKeepTheirErrorBounds) {
   };
   Tensor x = floatSamples(0);
   for (auto [name, relative, absolute] :
-       {Bound{"math.exp", 1e-5, 1e-44}, {"math.erf", 1e-4, 1e-44}, {"math.erfc", 4e-4, 2e-8}}) {
+       {Bound{"math.exp", 1e-5, 1e-44}, {"math.erfc", 4e-4, 2e-8}}) {
     Answers answers = runBothWays(fmt::format(R"(
       func.func @main(%x: <f32>) -> <f32> {{
         %0 = {} %x fastmath<afn> : <f32>

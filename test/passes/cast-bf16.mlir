@@ -138,22 +138,24 @@ func.func @huge_value_carried_by_a_loop(%x: !m) -> (!m, !m) {
   return %end#0, %end#1 : !m, !m
 }
 
+// An erfc is approximate only if it is scaled and rounded, and a mean stays exact.
 // CHECK-LABEL: @short_forms
 // CHECK: math.exp %arg0 fastmath<afn>
-// CHECK: math.erf %arg0 fastmath<afn>
-// CHECK: math.erfc %arg0 :
-// CHECK: arith.divf %{{.*}} fastmath<afn> : tensor<4xf32>
-// CHECK: arith.divf %arg0, %{{[a-z_0-9]*}} :
-func.func @short_forms(%x: !m) -> (!m, !m, tensor<4xf32>, !m) {
+// CHECK: %[[MIRRORED:.*]] = arith.negf %arg0
+// CHECK-NEXT: math.erfc %[[MIRRORED]] fastmath<afn>
+// CHECK-NOT: afn
+func.func @short_forms(%x: !m) -> (!m, !m, tensor<4xf32>) {
+  %one = arith.constant dense<1.0> : !m
   %exp = math.exp %x : !m
-  %rounded = math.erf %x : !m
-  %gated = arith.mulf %rounded, %exp : !m
-  %product = graph.matmul %gated, %x contract [1] x [0] : !m, !m -> !m
-  %returned = math.erfc %x : !m
-  %count = arith.constant dense<3.0> : tensor<4xf32>
+  %erf = math.erf %x : !m
+  %gate = arith.addf %erf, %one : !m
+  %gated = arith.mulf %gate, %exp : !m
+  %tail = math.erfc %x : !m
+  %cancelling = arith.subf %one, %tail : !m
+  %product = graph.matmul %gated, %cancelling contract [1] x [0] : !m, !m -> !m
+  %returned = math.erfc %exp : !m
+  %count = arith.constant dense<41.0> : tensor<4xf32>
   %sum = graph.reduce addf %x dims [1] : !m -> tensor<4xf32>
   %mean = arith.divf %sum, %count : tensor<4xf32>
-  %three = arith.constant dense<3.0> : !m
-  %third = arith.divf %x, %three : !m
-  return %product, %returned, %mean, %third : !m, !m, tensor<4xf32>, !m
+  return %product, %returned, %mean : !m, !m, tensor<4xf32>
 }

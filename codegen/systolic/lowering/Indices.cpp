@@ -5,12 +5,21 @@
 namespace weft::systolic {
 namespace {
 
-/// Whether `index` counts blocks or steps, of which a kernel has fewer than 2^31.
-bool isCount(Value index) {
+/// A bound on an index that is made of counts and constants that are not negative, or infinity.
+double boundOf(Value index) {
   Operation *op = index.getDefiningOp();
-  if (auto block = dyn_cast_if_present<tile::BlockIdOp>(op))
-    return llvm::isUInt<31>(block->getParentOfType<tile::KernelOp>().getGrid());
-  return !op || (isa<arith::DivUIOp, arith::RemUIOp>(op) && isCount(op->getOperand(0)));
+  if (std::optional<int64_t> constant = getConstantIntValue(index))
+    return *constant >= 0 ? *constant : INFINITY;
+  if (!op)
+    return boundOf(cast<scf::ForOp>(index.getParentBlock()->getParentOp()).getUpperBound());
+  if (isa<tile::BlockIdOp>(op))
+    return op->getParentOfType<tile::KernelOp>().getGrid();
+  if (isa<arith::DivUIOp, arith::RemUIOp>(op))
+    return boundOf(op->getOperand(0));
+  if (!isa<arith::AddIOp, arith::MulIOp>(op))
+    return INFINITY;
+  double x = boundOf(op->getOperand(0)), y = boundOf(op->getOperand(1));
+  return isa<arith::AddIOp>(op) ? x + y : x * y;
 }
 
 struct IndexCache {
@@ -34,7 +43,9 @@ struct IndexCache {
     if (std::optional<int64_t> constant = getConstantIntValue(index))
       return *constant;
     Val x = valueOf(op->getOperand(0)), y = valueOf(op->getOperand(1));
-    auto quotient = [&] { return isCount(op->getOperand(0)) ? b.divSmall(x, y) : b.div(x, y); };
+    auto quotient = [&] {
+      return boundOf(op->getOperand(0)) <= INT32_MAX ? b.divSmall(x, y) : b.div(x, y);
+    };
     return TypeSwitch<Operation *, Val>(op)
         .Case([&](arith::AddIOp) { return b.add(x, y); })
         .Case([&](arith::SubIOp) { return b.sub(x, y); })

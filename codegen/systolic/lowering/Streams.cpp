@@ -57,7 +57,7 @@ Position Streams::ahead(Operation *access, Position position, Val turns) {
 
 Operation *Streams::findSumStore() const {
   scf::ForOp loop = options.mainLoop;
-  if (!loop || options.overlaps || b.unrolls || loop.getNumResults() != 1 ||
+  if (!loop || options.overlaps || loop.getNumResults() != 1 ||
       !accumulatorOf(loop.getRegionIterArg(0)) || !getConstantIntValue(loop.getUpperBound()))
     return nullptr;
   auto store = dyn_cast_if_present<tile::StoreOp>(soleUser(loop.getResult(0)));

@@ -38,7 +38,11 @@ inline bool foldsRow(const SystolicChip &chip, Pair<int64_t> shape) {
 }
 
 /// What tiles may take of VMEM. The rest is for spilled registers.
-inline int64_t vmemForTiles(const SystolicChip &chip) { return chip.vmemBytesPerCore / 64 * 63; }
+inline int64_t vmemForTiles(const SystolicChip &chip) {
+  constexpr int64_t mostSpills = 48;
+  int64_t vmem = chip.vmemBytesPerCore, registerBytes = chip.sublanes * chip.lanes * 4;
+  return vmem - std::clamp(mostSpills * registerBytes, vmem / 64, vmem / 4);
+}
 
 int64_t viewBytes(const SystolicChip &chip, Pair<int64_t> shape, int64_t elementBytes);
 

@@ -35,8 +35,9 @@ public:
     findResults(counts);
     // Constants and positions would tie everything together, so they only join their first reader.
     for (auto [position, result] : llvm::enumerate(results))
-      for (int64_t reader : ArrayRef(result.readers).take_front(result.isData ? SIZE_MAX : 1))
-        classes.join(position, reader);
+      for (int64_t reader : result.readers)
+        if (result.isData || reader == result.readers.front())
+          classes.join(position, reader);
     classes.compress();
     members.resize(classes.getNumClasses());
     for (size_t position = 0; position < run.size(); ++position)

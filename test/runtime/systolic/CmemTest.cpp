@@ -64,6 +64,10 @@ TEST(Cmem, ACopyMovesItsBytes) {
   });
 }
 
+TEST(Cmem, ACopyOfNothingNeedsNoAddresses) {
+  EXPECT_EQ(costOf("dma.copy 0, {0}, 0, 0").hbmBytes, 0);
+}
+
 TEST(Cmem, MisuseTraps) {
   std::pair<std::string, std::string> cases[] = {
       {"dma.copy 0, 512, 512, 0", "not from HBM to CMEM"},

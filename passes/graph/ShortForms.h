@@ -1,0 +1,12 @@
+// The functions that may be approximated at bf16 precision.
+#pragma once
+
+#include "ir/graph/Graph.h"
+
+namespace weft {
+
+/// Marks each exp, and each erfc whose result is only scaled and rounded to bf16, for the short
+/// forms of `expand-math`. Such a 1 + erf or 1 - erf becomes an erfc first.
+void allowShortForms(func::FuncOp model);
+
+} // namespace weft
