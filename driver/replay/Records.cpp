@@ -41,6 +41,23 @@ std::optional<std::string> takeCell(StringRef &text, char delimiter, size_t &lin
   return StringRef(cell + rest.str()).trim().str();
 }
 
+/// Python writes NaN and Infinity, which JSON lacks. They become null.
+std::string withoutNonFinites(StringRef text) {
+  std::string plain;
+  for (bool isQuoted = false; !text.empty();) {
+    if (!isQuoted && (text.consume_front("NaN") || text.consume_front("Infinity") ||
+                      text.consume_front("-Infinity"))) {
+      plain += "null";
+      continue;
+    }
+    isQuoted ^= text.front() == '"';
+    size_t taken = text.front() == '\\' ? 2 : 1;
+    plain += text.take_front(taken);
+    text = text.substr(taken);
+  }
+  return plain;
+}
+
 class JsonTable {
 public:
   void addRow(const Json &value, size_t line) {
@@ -75,10 +92,6 @@ private:
 std::vector<Record> splitCsv(StringRef text, char delimiter, const std::string &path) {
   std::vector<Record> records;
   for (size_t line = 1; !text.empty(); ++line, consumeLineEnd(text)) {
-    if (text.starts_with("#") && !text.drop_front().starts_with(StringRef(&delimiter, 1))) {
-      text = text.drop_until([](char c) { return c == '\n' || c == '\r'; });
-      continue;
-    }
     Record record{line};
     do {
       std::optional<std::string> cell = takeCell(text, delimiter, line);
@@ -100,7 +113,9 @@ bool isJson(StringRef text) {
 
 std::vector<Record> splitJson(StringRef text, const std::string &path) {
   JsonTable table;
-  std::istringstream stream(text.str());
+  std::string plain = withoutNonFinites(text);
+  text = plain;
+  std::istringstream stream(plain);
   size_t line = 1;
   // A comma may follow a value, as it does in a log that was meant to become a list.
   for (size_t done = 0, start = 0;

@@ -15,7 +15,7 @@ struct Record {
   std::vector<std::string> cells;
 };
 
-/// Leaves out empty rows and lines that start with '#'. Errors start with `path`.
+/// Leaves out empty rows. Errors start with `path`.
 std::vector<Record> splitCsv(StringRef text, char delimiter, const std::string &path);
 
 bool isJson(StringRef text);

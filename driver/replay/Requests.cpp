@@ -20,7 +20,7 @@ using Titles = std::map<std::string, std::vector<std::string>>;
 /// "Sequence length" and "sequence_length" are the same title.
 std::string keyOf(StringRef title) {
   std::string key = title.lower();
-  llvm::erase_if(key, [](char c) { return llvm::is_contained({' ', '_', '-'}, c); });
+  llvm::erase_if(key, [](char c) { return llvm::is_contained({' ', '_', '-', '#'}, c); });
   return key;
 }
 
@@ -78,6 +78,11 @@ Sheet readSheet(StringRef text, const Titles &titles, const std::string &path) {
   return std::move(*best);
 }
 
+/// A spreadsheet's "#N/A" is none.
+bool isComment(const Record &record) {
+  return !record.cells.empty() && record.cells.front().starts_with("# ");
+}
+
 /// One column is the one open dimension, whatever title it has or lacks.
 void takeLoneColumn(Sheet &sheet, const std::string &dim) {
   auto isNumber = [](const Record &record) {
@@ -85,8 +90,8 @@ void takeLoneColumn(Sheet &sheet, const std::string &dim) {
     return !cell.empty() && llvm::isDigit(cell.front());
   };
   auto first = llvm::find_if(sheet.records, isNumber);
-  if (first == sheet.records.end() ||
-      llvm::any_of(sheet.records, [](const Record &record) { return record.cells.size() > 1; }))
+  auto isWide = [](const Record &record) { return record.cells.size() > 1 && !isComment(record); };
+  if (first == sheet.records.end() || llvm::any_of(sheet.records, isWide))
     return;
   sheet.records.insert(sheet.records.erase(sheet.records.begin(), first), {0, {dim}});
   sheet.columns[dim] = 0;
@@ -136,10 +141,15 @@ Requests countRequests(const Sheet &sheet, const std::string &path) {
   std::optional<size_t> counts = findColumn(header, {"count"});
   if (llvm::is_contained(llvm::make_second_range(sheet.columns), counts))
     counts.reset();
+  auto hasSizes = [&](const Record &record) {
+    return llvm::all_of(llvm::make_second_range(sheet.columns), [&](size_t column) {
+      return column < record.cells.size() && parseWhole(record.cells[column]);
+    });
+  };
   Requests requests;
   for (const Record &record : llvm::drop_begin(sheet.records)) {
-    // Logs that were joined repeat their header.
-    if (record.cells == header.cells)
+    // Logs that were joined repeat their header. A row of text may start as a comment does.
+    if (record.cells == header.cells || (isComment(record) && !hasSizes(record)))
       continue;
     if (&record == &sheet.records.back() && isTotal(record)) {
       note("{}:{}: this row is a total, and was left out", path, record.line);

@@ -239,7 +239,7 @@ TEST(Buckets, EachOpGivesTheUnpaddedAnswersOnBothTargets) {
   for (uint32_t seed = 0; seed < seedCount(rules.size()); ++seed) {
     for (const char *target : {"systolic", "cuda"}) {
       SCOPED_TRACE(fmt::format("seed {} on {}", seed, target));
-      expectUnpaddedAnswers(randomModel(seed, seed % rules.size(), 1),
+      expectUnpaddedAnswers(randomModel(seed, seed % rules.size(), seed < rules.size() ? 1 : 3),
                             {{"m", {1, 3}}, {"n", {5, 9}}}, target);
     }
   }

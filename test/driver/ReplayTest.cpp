@@ -78,6 +78,9 @@ TEST(Requests, AreReadAsPeopleSaveThem) {
            "{\"sequence\": 7, \"ok\": true}\n\n{\"at\": [1], \"sequence\": \"1024\"}\n"
            "{\n  \"sequence\": 7.0\n}"sv,
            "[{\"sequence\": 7}, {\"sequence\": 1024}, {\"sequence\": 7}]"sv,
+           "# text,sequence\n# Heading,7\n# a remark\n#2,1024\nc,7\n"sv,
+           "{\"loss\": NaN, \"a\": \"\\\"\", \"b\": -Infinity, \"sequence\": 7}\n"
+           "{\"sequence\": 1024}\n{\"sequence\": 7}"sv,
            "[7, 1024, 7]\n"sv,
        })
     EXPECT_EQ(read(text), expected) << text;
@@ -108,6 +111,7 @@ TEST(Requests, ErrorsNameTheLine) {
            {"sequence\n7\n0\n", ":3: 'sequence' is '0'; give a whole number from 1 up"},
            {"sequence\n7.5\n", ":2: 'sequence' is '7.5'"},
            {"sequence\n99999999999\n", ":2: 'sequence' is '99999999999'"},
+           {"sequence\n7\n#N/A\n", ":3: 'sequence' is '#N/A'"},
            {"7\nlong\n", ":2: 'sequence' is 'long'"},
            {"sequence\n2.000\n", ":2: 'sequence' is '2.000', which may mean 2 or a thousand times"},
            {"id,sequence\n\"a\nb\",7\nc,\n", ":4: 'sequence' is missing"},
