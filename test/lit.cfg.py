@@ -27,3 +27,9 @@ config.substitutions.append(("%python", sys.executable))
 config.environment["WEFT_CUDA_DRIVER"] = "none"
 if shutil.which("ptxas"):
     config.available_features.add("ptxas")
+
+# Reference models that are no part of the repository.
+shared = os.path.join(config.weft_source_dir, "..", "shared")
+config.substitutions.append(("%{shared}", shared))
+if os.path.isdir(os.path.join(shared, "models")):
+    config.available_features.add("shared")
