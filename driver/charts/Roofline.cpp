@@ -11,6 +11,9 @@
 namespace weft::chart {
 namespace {
 
+/// A kernel whose tensors stay on chip moves next to nothing, and is drawn here.
+constexpr double mostIntensity = 1e4;
+
 struct Mark {
   double intensity, rate, radius;
   std::string label, tip;
@@ -22,11 +25,12 @@ struct Trail {
   std::vector<Mark> marks;
 
   void add(const Cost &cost, double radius, std::string label, std::string_view name) {
-    if (cost.flops == 0 || cost.hbmBytes == 0 || cost.seconds == 0)
+    if (cost.flops == 0 || cost.seconds == 0)
       return;
-    double intensity = static_cast<double>(cost.flops) / cost.hbmBytes;
+    double intensity = std::min(static_cast<double>(cost.flops) / cost.hbmBytes, mostIntensity);
     marks.push_back({intensity, cost.flops / cost.seconds, radius, std::move(label),
-                     fmt::format("{}: {:.3g} flops a byte, {}", name, intensity,
+                     fmt::format("{}: {} flops over {}, {}", name, formatCount(cost.flops),
+                                 formatBytes(cost.hbmBytes),
                                  formatMetric(cost.flops / cost.seconds, "flop/s"))});
   }
 
@@ -47,7 +51,10 @@ Plot makePlot(Svg &svg, double top, const std::vector<Trail> &trails) {
   auto [leastY, mostY] = std::ranges::minmax(rates);
   return {svg, top,
           Scale::logarithmic("useful flops a byte of HBM traffic", leastX, mostX,
-                             [](double value) { return fmt::format("{:g}", value); }),
+                             [](double value) {
+                               return fmt::format("{:g}{}", value,
+                                                  value > 0.99 * mostIntensity ? "+" : "");
+                             }),
           Scale::logarithmic("useful flops a second", std::min(leastY, mostY / 10), mostY,
                              metricLabels(""))};
 }

@@ -50,17 +50,18 @@ void describeWork(tile::KernelOp kernel, KernelReport &report) {
 StringRef refusalOf(tile::LaunchOp launch) {
   if (launch.getRefusal())
     return *launch.getRefusal();
-  bool isReturned = false;
+  bool isRead = false, isReturned = false;
   for (Value output : launch.getOutputs()) {
     for (Operation *user : output.getUsers()) {
+      if (user->getBlock() != launch->getBlock())
+        return "its result enters or leaves a loop";
       auto reader = dyn_cast<tile::LaunchOp>(user);
-      if (reader && reader->getBlock() == launch->getBlock() && launch->isBeforeInBlock(reader) &&
-          llvm::is_contained(reader.getInputs(), output))
-        return "the ops that read it belong to later kernels";
+      isRead |= reader && llvm::is_contained(reader.getInputs(), output);
       isReturned |= isa<func::ReturnOp>(user);
     }
   }
-  return isReturned ? "its result is an output of the model" : "its result enters or leaves a loop";
+  return isReturned && !isRead ? "its result is an output of the model"
+                               : "the ops that read it belong to later kernels";
 }
 
 /// How much of `buffer` is filled by prefetches.
