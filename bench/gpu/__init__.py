@@ -1,0 +1,1 @@
+"""Checks and times Weft on a GPU, from a bundle that needs no MLIR and no network."""

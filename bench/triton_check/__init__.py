@@ -1,0 +1,1 @@
+"""Checks the PTX interpreter against Triton's kernels, and Weft's kernels against those."""
