@@ -2,18 +2,21 @@
 
 import re
 import tempfile
+import tomllib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import kernel_models
 import numpy as np
+from gpu.bundle import ROOT
 from gpu.manifest import argument_types
 
 from . import cases, interpreter
 from .interpreter import BF16, Failure, Launch
 
 MOST_RATIO, LEAST_SECTOR_USE, SECTOR_BYTES = 1.1, 0.95, 32
+MULTIPROCESSORS = 2
 HEADER = re.compile(r"tiles of ([\dx]+).*? of (\d+) threads")
 
 
@@ -31,7 +34,7 @@ class Shape:
 class Pairing:
     name: str
     model: str
-    # Small sizes would get small tiles, so these ask for what a large problem takes.
+    # For --blocks: tiles that Triton can take too.
     blocks: str
     triton: Callable[[Shape], Launch]
 
@@ -60,7 +63,7 @@ def attention(width: int, causal: bool) -> Pairing:
 
 
 def along_rows(name: str, columns: int) -> Pairing:
-    shape = (2048, columns)
+    shape = (256, columns)
 
     def triton(s: Shape) -> Launch:
         launch: Launch = getattr(cases, name)(shape, s.tiles[0], arch=s.arch, warps=s.warps)
@@ -87,6 +90,15 @@ def shape_of(ptx: str) -> Shape:
     return Shape(list(map(int, tiles.split("x"))), warps, 90 if "sm_90" in ptx else 80, tma)
 
 
+def small_chip(name: str) -> str:
+    """A few of the chip's multiprocessors, to which a problem that interprets quickly is large."""
+    text = (ROOT / "target" / "chips" / f"{name}.toml").read_text()
+    share = MULTIPROCESSORS / tomllib.loads(text)["gpu"]["multiprocessors"]
+    rates = r"(?m)^(gb_per_second|tensor_tflops|vector_tflops) = ([\d.]+)"
+    text = re.sub(rates, lambda rate: f"{rate[1]} = {float(rate[2]) * share}", text)
+    return re.sub(r"(?m)^multiprocessors = \d+", f"multiprocessors = {MULTIPROCESSORS}", text)
+
+
 def sectors(counters: dict[str, int]) -> int:
     return counters["load-sectors"] + counters["store-sectors"]
 
@@ -96,7 +108,9 @@ def compare(pairing: Pairing, chip: str, tools: Path) -> tuple[str, bool]:
     with tempfile.TemporaryDirectory() as folder:
         model, inputs, outputs = (Path(folder, name) for name in ("m.mlir", "in.npz", "out.npz"))
         model.write_text(pairing.model)
-        flags = [f"--target=cuda:{chip}"] + [f"--blocks={pairing.blocks}"] * bool(pairing.blocks)
+        target = Path(folder, "chip.toml")
+        target.write_text(small_chip(chip))
+        flags = [f"--target={target}"] + [f"--blocks={pairing.blocks}"] * bool(pairing.blocks)
         shape = shape_of(interpreter.call(tools / "weft", "compile", model, "--emit=ptx", *flags))
         launch = pairing.triton(shape)
         arrays = (

@@ -24,6 +24,7 @@ void Barriers::arrive(Warp &warp, const Op &op, uint32_t number, uint32_t thread
     warp.trap(op, 0, fmt::format("warps disagree on the thread count of barrier {}", number));
   barrier.threads = threads;
   barrier.arrived |= self;
+  barrier.lastArrival = &op;
   warp.release(barrier.clock);
   if (waits) {
     barrier.waiting |= self;
@@ -39,6 +40,13 @@ void Barriers::noteExit() {
   for (Barrier &barrier : barriers)
     if (barrier.arrived)
       completeIfFull(barrier);
+}
+
+void Barriers::requireIdle() const {
+  for (const Barrier &barrier : barriers)
+    if (barrier.arrived)
+      warps[std::countr_zero(barrier.arrived)].trap(
+          *barrier.lastArrival, 0, "the block exits before this barrier completes");
 }
 
 void Barriers::completeIfFull(Barrier &barrier) {

@@ -19,11 +19,15 @@ public:
   /// Completes the barriers that lacked only a warp which has now exited.
   void noteExit();
 
+  /// Traps if a block that has ended leaves an arrival that nothing met.
+  void requireIdle() const;
+
 private:
   struct Barrier {
     /// A bit for each warp.
     uint32_t arrived = 0, waiting = 0;
     uint32_t threads = 0;
+    const Op *lastArrival = nullptr;
     Clock clock;
   };
 

@@ -81,7 +81,8 @@ void Block::finish() {
         others += fmt::format("; for warp {} at line {}, {}", warp.index, line, warp.obstacle());
     stuck->trap(stuck->stalledAt(), 0, fmt::format("deadlock: {}{}", stuck->obstacle(), others));
   }
-  // The next block gets this shared memory.
+  // The next block gets these barriers and this shared memory.
+  barriers.requireIdle();
   auto trapUnfinished = [](const BulkCopy &copy) {
     copy.warp->trap(*copy.op, copy.lane, "the block exits while this copy may use shared memory");
   };

@@ -94,7 +94,7 @@ void compute(vliw::Opcode opcode, Word *result, const Word *a, const Word *b, co
   case VAdd:      return map<Word, [](Word x, Word y) { return x + y; }>(in);
   case VSub:      return map<Word, [](Word x, Word y) { return x - y; }>(in);
   case VMul:      return map<Word, [](Word x, Word y) { return x * y; }>(in);
-  case VMulHighU: return map<Word, [](uint64_t x, uint64_t y) { return x * y >> 32; }>(in);
+  case VMulHighU: return map<Word, [](uint64_t x, uint64_t y) { return (x * y >> 32); }>(in);
   case VDiv:      return map<int32_t, divide<int32_t>>(in);
   case VRem:      return map<int32_t, remainderOf<int32_t>>(in);
   case VDivU:     return map<Word, divide<Word>>(in);
@@ -124,7 +124,7 @@ void compute(vliw::Opcode opcode, Word *result, const Word *a, const Word *b, co
   case FMin:      return map<float, minimum>(in);
   case FMax:      return map<float, maximum>(in);
   case FOeq:      return map<float, [](float x, float y) { return x == y; }>(in);
-  case FOne:      return map<float, [](float x, float y) { return x < y || x > y; }>(in);
+  case FOne:      return map<float, [](float x, float y) { return x < y || y < x; }>(in);
   case FOlt:      return map<float, [](float x, float y) { return x < y; }>(in);
   case FOle:      return map<float, [](float x, float y) { return x <= y; }>(in);
   case FOrd:      return map<float, [](float x, float y) { return !std::isunordered(x, y); }>(in);

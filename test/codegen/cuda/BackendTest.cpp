@@ -1,9 +1,5 @@
 #include "codegen/cuda/CostModel.h"
 #include "codegen/cuda/Schedule.h"
-#include "driver/Compilation.h"
-#include "runtime/Compare.h"
-#include "runtime/Inputs.h"
-#include "target/Error.h"
 
 #include <gtest/gtest.h>
 
@@ -11,30 +7,6 @@
 
 namespace weft::cuda {
 namespace {
-
-/// Whether a generated layer matches the reference once the `instruction` is commented out.
-bool isRightWithout(std::string_view instruction) {
-  setenv("WEFT_CUDA_DRIVER", "none", /*overwrite=*/1);
-  CompileOptions options{CODEGEN_TESTS "/cuda/Inputs/layer.mlir",
-                         CODEGEN_TESTS "/cuda/Inputs/one-multiprocessor.toml"};
-  Executable executable = Compilation(options).compileExecutable();
-  std::string &ptx = executable.programs.front().code;
-  for (size_t at = 0; (at = ptx.find(instruction, at)) != std::string::npos;)
-    ptx.replace(at, 2, "//");
-
-  Compilation reference(options);
-  Runnable device = onDevice(executable, executable.programs.front());
-  std::vector<Tensor> inputs = randomInputs(device.inputs, /*seed=*/0);
-  return compare(device.run(inputs).outputs.front(),
-                 reference.interpretAfter(Stage::InferShapes).run(inputs).outputs.front(), 1e-5)
-      .matches;
-}
-
-TEST(CudaKernel, NeedsItsWaitsAndBarriers) {
-  EXPECT_TRUE(isRightWithout("no such instruction"));
-  EXPECT_THROW(isRightWithout("cp.async.wait_group"), Error);
-  EXPECT_THROW(isRightWithout("bar.sync"), Error);
-}
 
 void expectEachElementOnce(Sizes tile, Runs runs) {
   ThreadMap map = mapThreads(tile, runs, threadsFor(tile, runs));

@@ -44,6 +44,7 @@ TEST(PtxRaces, AreFoundWhateverTheSchedule) {
       {"cvt.u64.u32 %d0, %r2; cvta.shared.u64 %d0, %d0; ld.b32 %r3, [%d0];", "race"},
       {"bar.arrive 1, 64; bar.arrive 1, 64;", "a second arrival at barrier 1"},
       {"@%p0 bar.sync 1, 64; @!%p0 bar.sync 1;", "warps disagree on the thread count"},
+      {"@%p0 bar.arrive 1, 64;", "the block exits before this barrier completes"},
       {"bar.sync 16;", "there is no barrier 16"},
       {"ldmatrix.sync.aligned.m8n8.x1.b16 {%r3}, [%base];", "a matrix must lie in shared memory"}};
   for (const auto &[body, message] : cases)
