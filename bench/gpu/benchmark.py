@@ -73,7 +73,9 @@ class Benchmark:
         if status is None:
             return Finished(output, f"stopped after {limit:.0f} s")
         lines = output.splitlines()
-        causes = [line for line in lines if re.search(r"(?i)error( at|:)", line)] or lines[-1:] or [""]
+        causes = (
+            [line for line in lines if re.search(r"(?i)error( at|:)", line)] or lines[-1:] or [""]
+        )
         return Finished(output, f"status {status}: {causes[0][:400]}" if status else "")
 
     def library_path(self, *folders: Path) -> str:

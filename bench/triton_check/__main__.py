@@ -10,6 +10,15 @@ from gpu.bundle import FAMILIES, ROOT
 
 from . import cases, forms, interpreter, rivals
 
+# Models with more characters than this are compiled only with the tiles that Weft chooses.
+LONG_MODEL = 10_000
+VARIANTS = [
+    ["--target=cuda:a100"],
+    ["--target=cuda:h100"],
+    ["--target=cuda:h100", "--blocks=64x16x16"],
+    ["--target=cuda:h100", "--blocks=128x128x64"],
+]
+
 
 def check_interpreter(tools: Path, wanted: str) -> tuple[list[str], int]:
     """The PTX of the kernels that matched NumPy, and how many did not."""
@@ -42,8 +51,8 @@ def wefts_modules(tools: Path, shared: Path) -> Iterator[str]:
         model = Path(folder, "model.mlir")
         for text in texts:
             model.write_text(text)
-            for target in ("--target=cuda:a100", "--target=cuda:h100"):
-                yield interpreter.call(tools / "weft", "compile", model, target, "--emit=ptx")
+            for flags in VARIANTS if len(text) < LONG_MODEL else VARIANTS[:2]:
+                yield interpreter.call(tools / "weft", "compile", model, "--emit=ptx", *flags)
 
 
 def check_forms(confirmed: list[str], emitted: list[str]) -> int:

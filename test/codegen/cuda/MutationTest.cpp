@@ -99,6 +99,7 @@ std::vector<Case> cases() {
   for (const char *chip : {"one-multiprocessor", "three-hoppers"})
     for (auto [model, blocks] : {std::pair("matmul-long", "128x256x64"),
                                  {"matmul-long", "128x128x64"},
+                                 {"matmul-long", "64x128x64"},
                                  {"attention-long", "128x64x64"},
                                  {"attention-long", "64x64x128"},
                                  {"attention-decode", ""}})
