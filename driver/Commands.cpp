@@ -3,6 +3,7 @@
 #include "codegen/cuda/Ptxas.h"
 #include "driver/Compilation.h"
 #include "driver/buckets/Bucketing.h"
+#include "driver/workbench/Dump.h"
 #include "runtime/Messages.h"
 #include "runtime/files/Files.h"
 #include "runtime/systolic/AssemblyFile.h"
@@ -25,28 +26,13 @@ bool holds(const std::string &path, bool (*isOfKind)(std::span<const std::byte>)
 
 bool isCompiled(const std::string &path) { return holds(path, isExecutableFile); }
 
-/// A block argument's location is printed in full, where an op's is a short alias. Only the names
-/// of the model's inputs are worth that.
-void dropArgumentLocations(ModuleOp module) {
-  module.walk([](Block *block) {
-    for (BlockArgument argument : block->getArguments())
-      if (!isa<func::FuncOp>(block->getParentOp()) || !argument.getLoc()->findInstanceOf<NameLoc>())
-        argument.setLoc(UnknownLoc::get(argument.getContext()));
-  });
-}
-
 void emitIr(Compilation &compilation, Stage stage, const std::string &output) {
   if (compilation.getStage() > stage)
     refuse("{}: this IR is already past {}; emit {} or a later stage",
            compilation.getOptions().model, nameOf(stage).str(),
            nameOf(compilation.getStage()).str());
   compilation.runThrough(stage);
-  dropArgumentLocations(compilation.getModule());
-  // Locations carry the names that kernels and errors get when this text is read back.
-  std::string text;
-  llvm::raw_string_ostream stream(text);
-  compilation.getModule().print(stream, OpPrintingFlags().enableDebugInfo());
-  writeText(output, text);
+  writeText(output, printIr(compilation.getModule()));
 }
 
 void emitCode(Compilation &compilation, std::string_view form, const std::string &output) {
@@ -66,6 +52,9 @@ void emitCode(Compilation &compilation, std::string_view form, const std::string
 }
 
 void emitExecutable(const CompileOptions &options, const std::string &output) {
+  if (!options.buckets.empty() && !options.dumpFolder.empty())
+    misuse("--dump-to follows one program, and --buckets makes several; add --emit=asm or "
+           "--emit=ptx, and choose the bucket with --dim");
   Executable executable =
       options.buckets.empty() ? Compilation(options).compileExecutable() : compileBuckets(options);
   if (executable.chip.cuda()) {
@@ -77,7 +66,16 @@ void emitExecutable(const CompileOptions &options, const std::string &output) {
   writeFile(output, [&](const ByteSink &sink) { writeExecutable(executable, sink); });
 }
 
+void refuseWorkbenchFlags(const CompileOptions &options) {
+  if (!options.extraPasses.empty() || !options.keptInF32.empty() || !options.dumpFolder.empty() ||
+      !options.remarks.empty())
+    refuse("{}: no pass runs on it; drop --pass-after, --keep-f32, --dump-to and --remarks, or "
+           "give the model",
+           options.model);
+}
+
 void runCompiled(const CompileOptions &options, const RunCommand &command) {
+  refuseWorkbenchFlags(options);
   Executable executable = readExecutable(readFile(options.model), options.model);
   const std::string &target = options.target;
   const Chip &chip = executable.chip;
@@ -98,6 +96,7 @@ void runCompiled(const CompileOptions &options, const RunCommand &command) {
 }
 
 void runAssembly(const CompileOptions &options, const RunCommand &command) {
+  refuseWorkbenchFlags(options);
   std::string target = options.target.empty() ? "systolic" : options.target;
   if (target == referenceTarget || !findChip(target).systolic())
     misuse("{}: assembly runs only on a systolic chip, not on {}; drop --target", options.model,

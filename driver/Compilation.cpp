@@ -3,34 +3,25 @@
 #include "driver/Diagnostics.h"
 #include "driver/PlannedModel.h"
 #include "driver/Registry.h"
+#include "driver/workbench/Dump.h"
+#include "driver/workbench/KeepF32.h"
+#include "driver/workbench/MlirFlags.h"
+#include "driver/workbench/Plugins.h"
+#include "driver/workbench/RemarkPrinter.h"
 #include "frontend/Import.h"
 #include "ir/graph/Model.h"
 #include "ir/interpreter/Interpreter.h"
 #include "passes/CoreLimit.h"
 #include "passes/WantedBlocks.h"
+#include "passes/graph/InferShapes.h"
 #include "runtime/Messages.h"
+#include "target/systolic/Code.h"
 
 namespace weft {
 namespace {
 
-const DialectRegistry &weftRegistry() {
-  static const DialectRegistry registry = [] {
-    DialectRegistry registry;
-    registerWeft(registry);
-    return registry;
-  }();
-  return registry;
-}
-
-DType narrowestFloatIn(ModuleOp module, DType precision) {
-  auto consider = [&](Type type) {
-    Type element = getElementTypeOrSelf(type);
-    if (element.isBF16() || (element.isF16() && precision != DType::BF16))
-      precision = element.isBF16() ? DType::BF16 : DType::F16;
-  };
-  module.walk([&](Operation *op) { llvm::for_each(op->getOperandTypes(), consider); });
-  return precision;
-}
+/// On a dump from inside a back end, whose passes cannot all run twice.
+constexpr StringLiteral loweredAttr = "weft.lowered";
 
 /// Reads "128x256x64" or "8x1024".
 SmallVector<int64_t> parseBlocks(StringRef text) {
@@ -53,6 +44,16 @@ std::unique_ptr<MLIRContext> createContext() {
   return context;
 }
 
+DType narrowestFloatIn(ModuleOp module, DType precision) {
+  auto consider = [&](Type type) {
+    Type element = getElementTypeOrSelf(type);
+    if (element.isBF16() || (element.isF16() && precision != DType::BF16))
+      precision = element.isBF16() ? DType::BF16 : DType::F16;
+  };
+  module.walk([&](Operation *op) { llvm::for_each(op->getOperandTypes(), consider); });
+  return precision;
+}
+
 func::FuncOp requireModel(ModuleOp module, std::string_view place) {
   func::FuncOp model;
   refuseOnFailure(module.getContext(), place,
@@ -64,7 +65,9 @@ Compilation::Compilation(CompileOptions compileOptions)
     : options(std::move(compileOptions)), ownContext(createContext()), context(*ownContext) {
   // A misspelt target is reported before a large model is read.
   findNamedChip();
+  TimingScope timing = MlirFlags::time(nameOf(Stage::Import));
   module = importModel(options.model, options.bindings, context);
+  timing.stop();
   start();
 }
 
@@ -81,11 +84,16 @@ void Compilation::findNamedChip() {
 }
 
 void Compilation::start() {
+  if ((*module)->hasAttr(loweredAttr))
+    refuse("{}: it is past plan-memory, the last stage to resume from; run the back end's passes "
+           "on it with weft-opt",
+           options.model);
   model = requireModel(*module, options.model);
   choosePrecision();
   narrowestFloat = narrowestFloatIn(*module, getPrecision());
   resume();
   chooseChip();
+  startWorkbench();
   if (options.blocks.empty())
     return;
   (*module)->setAttr(blocksAttr, DenseI64ArrayAttr::get(&context, parseBlocks(options.blocks)));
@@ -119,7 +127,7 @@ void Compilation::resume() {
              options.model);
   } else if (last > Stage::InferShapes) {
     // This checks the flags, and whatever was edited by hand.
-    run(Stage::InferShapes);
+    runOwnPass(Stage::InferShapes);
   }
   if (last == Stage::PlanMemory)
     refuseOnFailure(&context, options.model, [&] { return verifyPlan(model); });
@@ -152,6 +160,25 @@ void Compilation::chooseChip() {
     refuse("{} has no VMEM; drop --operands, or choose --target=systolic", chip->name);
 }
 
+void Compilation::startWorkbench() {
+  for (const ExtraPass &extra : options.extraPasses) {
+    if (findStage(extra.stage) < stage)
+      refuse("{}: this IR is already past {}; run {} after {} or a later stage", options.model,
+             extra.stage, nameOf(extra), nameOf(stage).str());
+    if (!chip && findStage(extra.stage) > Stage::CastBf16)
+      misuse("the reference target stops at cast-bf16, so {} would not run; choose "
+             "--target=systolic or cuda",
+             nameOf(extra));
+  }
+  if (!options.keptInF32.empty() && stage >= Stage::CastBf16)
+    refuse("{}: it is past cast-bf16; drop --keep-f32, or start from the IR after simplify",
+           options.model);
+  if (!options.dumpFolder.empty())
+    prepareDump(options.dumpFolder, options.model);
+  if (!options.remarks.empty())
+    printRemarks(context, options.remarks, options.model);
+}
+
 const Chip &Compilation::getChip() const {
   if (!chip)
     misuse("the reference target only interprets, and has no layouts, "
@@ -159,20 +186,56 @@ const Chip &Compilation::getChip() const {
   return *chip;
 }
 
-void Compilation::run(Stage next) {
+void Compilation::runOwnPass(Stage next) {
   if (next == Stage::AssignLayouts)
     getChip();
   if (std::unique_ptr<Pass> pass = createStagePass(next, options))
-    runPasses(*module, options.model, [&](OpPassManager &all) { all.addPass(std::move(pass)); });
+    runPasses(
+        *module, options.model, [&](OpPassManager &all) { all.addPass(std::move(pass)); },
+        nameOf(next));
+  model = graph::findModel(*module);
+  if (next == Stage::InferShapes)
+    keepInF32(model, options.keptInF32, options.model);
   if (next == Stage::CastBf16)
     (*module)->setAttr(precisionAttr, StringAttr::get(&context, nameOf(getPrecision())));
-  model = graph::findModel(*module);
-  stage = next;
+}
+
+void Compilation::runExtraPass(const ExtraPass &extra) {
+  runPasses(
+      *module, options.model, [&](OpPassManager &all) { addExtraPass(all, extra); }, nameOf(extra));
+  model = requireModel(*module, options.model);
+  // What follows takes these for granted.
+  if (stage >= Stage::InferShapes && stage < Stage::Tile)
+    refuseOnFailure(&context, options.model, [&] { return requireStaticShapes(model); });
+  if (stage == Stage::PlanMemory)
+    refuseOnFailure(&context, options.model, [&] { return verifyPlan(model); });
+}
+
+void Compilation::dumpIr(int number, int extra, StringRef name) const {
+  if (!options.dumpFolder.empty())
+    dump(options.dumpFolder, number, extra, name, "mlir", printIr(*module));
+}
+
+void Compilation::finishStage() {
+  int number = static_cast<int>(stage), extras = 0;
+  dumpIr(number, extras, nameOf(stage));
+  for (const ExtraPass &extra : options.extraPasses) {
+    if (extra.stage != nameOf(stage))
+      continue;
+    runExtraPass(extra);
+    dumpIr(number, ++extras, nameOf(extra));
+  }
 }
 
 void Compilation::runThrough(Stage last) {
-  while (stage < last)
-    run(static_cast<Stage>(static_cast<int>(stage) + 1));
+  if (!std::exchange(hasStarted, true))
+    finishStage();
+  while (stage < last) {
+    auto next = static_cast<Stage>(static_cast<int>(stage) + 1);
+    runOwnPass(next);
+    stage = next;
+    finishStage();
+  }
 }
 
 Runnable Compilation::interpretAfter(Stage last) {
@@ -192,8 +255,17 @@ Program Compilation::compileProgram() {
   runThrough(Stage::PlanMemory);
   Program program = describeProgram(model);
   const Backend &backend = backendLookup(options.operandsInVmem)(getChip());
-  runPasses(*module, options.model, [&](OpPassManager &all) { backend.addLoweringPasses(all); });
+  int number = static_cast<int>(stage);
+  if (!options.dumpFolder.empty())
+    (*module)->setAttr(loweredAttr, UnitAttr::get(&context));
+  runPasses(
+      *module, options.model, [&](OpPassManager &all) { backend.addLoweringPasses(all); }, "lower",
+      [&](StringRef pass) { dumpIr(++number, 0, pass); });
+  TimingScope timing = MlirFlags::time("emit");
   refuseOnFailure(&context, options.model, [&] { return backend.emit(*module, *chip, program); });
+  if (!options.dumpFolder.empty())
+    dump(options.dumpFolder, ++number, 0, "code", chip->systolic() ? "s" : "ptx",
+         chip->systolic() ? vliw::disassemble(vliw::decode(program.code)) : program.code);
   return program;
 }
 

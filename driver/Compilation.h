@@ -14,6 +14,9 @@ std::unique_ptr<MLIRContext> createContext();
 /// The model's function. Refuses a module that has none, at `place`.
 func::FuncOp requireModel(ModuleOp module, std::string_view place);
 
+/// `precision`, or a narrower float type that the module's ops read.
+DType narrowestFloatIn(ModuleOp module, DType precision);
+
 class Compilation {
 public:
   /// Imports the model. Weft's own IR resumes after the last stage that it has been through.
@@ -29,7 +32,7 @@ public:
   /// Asking this of the reference target is bad usage.
   const Chip &getChip() const;
 
-  /// Runs the stages that remain, up to and including `last`.
+  /// Runs the stages that remain, up to and including `last`, each with its extra passes.
   void runThrough(Stage last);
 
   /// The model in the reference interpreter, after stage `last`. It must not outlive this.
@@ -46,7 +49,12 @@ private:
   void choosePrecision();
   void resume();
   void chooseChip();
-  void run(Stage next);
+  void startWorkbench();
+  void runOwnPass(Stage next);
+  void runExtraPass(const ExtraPass &extra);
+  /// Dumps the IR, and runs the extra passes that follow the current stage.
+  void finishStage();
+  void dumpIr(int number, int extra, StringRef name) const;
 
   CompileOptions options;
   std::optional<Chip> chip;
@@ -55,6 +63,7 @@ private:
   OwningOpRef<ModuleOp> module;
   func::FuncOp model;
   Stage stage = Stage::Import;
+  bool hasStarted = false;
   DType narrowestFloat = DType::F32;
 };
 

@@ -1,5 +1,6 @@
 #include "driver/Diagnostics.h"
 
+#include "driver/workbench/MlirFlags.h"
 #include "runtime/Messages.h"
 #include "target/Error.h"
 
@@ -9,7 +10,69 @@
 namespace weft {
 namespace {
 
-/// Such as "mlp.mlir:12:8 (dense/dot_general)".
+thread_local std::string_view passOnThisThread;
+
+/// What MLIR says, of a crash and of an error alike, when it has written a reproducer.
+constexpr StringLiteral reproducerError = "Failures have been detected";
+
+/// The first error of a step that failed, and nothing if it succeeded.
+std::optional<std::string> errorOf(MLIRContext *context, std::string_view model,
+                                   function_ref<LogicalResult()> step) {
+  std::optional<std::string> error;
+  ScopedDiagnosticHandler handler(context, [&](Diagnostic &diagnostic) {
+    std::string text =
+        fmt::format("{}: {}", formatPlace(diagnostic.getLocation(), model), diagnostic.str());
+    if (diagnostic.getSeverity() != DiagnosticSeverity::Error) {
+      note("{}", text);
+    } else if (StringRef(diagnostic.str()).starts_with(reproducerError)) {
+      for (Diagnostic &where : diagnostic.getNotes())
+        note("{}", where.str());
+    } else if (!error) {
+      error = text;
+    }
+  });
+  if (succeeded(step()))
+    return std::nullopt;
+  // A failure that explains nothing says nothing against the model.
+  return error.value_or("");
+}
+
+/// The pass manager's own verification would look like a failure of the pass.
+struct Supervisor : PassInstrumentation {
+  Supervisor(std::string_view model, function_ref<void(StringRef)> afterPass,
+             std::exception_ptr &thrown)
+      : model(model), afterPass(afterPass), thrown(thrown) {}
+
+  void runBeforePass(Pass *pass, Operation *) override { passOnThisThread = pass->getArgument(); }
+
+  void runAfterPass(Pass *pass, Operation *op) override {
+    // No exception may cross MLIR's frames.
+    try {
+      StringRef name = pass->getArgument();
+      if (auto error = errorOf(op->getContext(), model, [&] { return verify(op); }))
+        fault("the IR is invalid after {}: {}", (name.empty() ? pass->getName() : name).str(),
+              *error);
+      if (afterPass && !name.empty())
+        afterPass(name);
+    } catch (...) {
+      thrown = std::current_exception();
+      signalPassFailure(pass);
+    }
+  }
+
+  std::string_view model;
+  function_ref<void(StringRef)> afterPass;
+  std::exception_ptr &thrown;
+};
+
+[[noreturn]] void refuseWith(const std::string &error, std::string_view model) {
+  if (error.empty())
+    fault("{}: compilation failed with no explanation", model);
+  refuse("{}", error);
+}
+
+} // namespace
+
 std::string formatPlace(Location loc, std::string_view model) {
   std::string place(model);
   auto position = loc->findInstanceOf<FileLineColRange>();
@@ -21,46 +84,7 @@ std::string formatPlace(Location loc, std::string_view model) {
   return place;
 }
 
-/// The first error of a step that failed, and nothing if it succeeded.
-std::optional<std::string> errorOf(MLIRContext *context, std::string_view model,
-                                   function_ref<LogicalResult()> step) {
-  std::optional<std::string> error;
-  ScopedDiagnosticHandler handler(context, [&](Diagnostic &diagnostic) {
-    std::string text =
-        fmt::format("{}: {}", formatPlace(diagnostic.getLocation(), model), diagnostic.str());
-    if (diagnostic.getSeverity() != DiagnosticSeverity::Error)
-      note("{}", text);
-    else if (!error)
-      error = text;
-  });
-  if (succeeded(step()))
-    return std::nullopt;
-  // A failure that explains nothing says nothing against the model.
-  return error.value_or("");
-}
-
-/// The pass manager's own verification would look like a failure of the pass.
-struct Verification : PassInstrumentation {
-  Verification(std::string_view model, std::string &defect) : model(model), defect(defect) {}
-
-  void runAfterPass(Pass *pass, Operation *op) override {
-    if (auto error = errorOf(op->getContext(), model, [&] { return verify(op); })) {
-      defect = fmt::format("the IR is invalid after {}: {}", pass->getName().str(), *error);
-      signalPassFailure(pass);
-    }
-  }
-
-  std::string_view model;
-  std::string &defect;
-};
-
-[[noreturn]] void refuseWith(const std::string &error, std::string_view model) {
-  if (error.empty())
-    fault("{}: compilation failed with no explanation", model);
-  refuse("{}", error);
-}
-
-} // namespace
+std::string_view runningPass() { return passOnThisThread; }
 
 void refuseOnFailure(MLIRContext *context, std::string_view model,
                      function_ref<LogicalResult()> step) {
@@ -69,15 +93,19 @@ void refuseOnFailure(MLIRContext *context, std::string_view model,
 }
 
 void runPasses(ModuleOp module, std::string_view model,
-               function_ref<void(OpPassManager &)> addPasses) {
+               function_ref<void(OpPassManager &)> addPasses, StringRef title,
+               function_ref<void(StringRef)> afterPass) {
+  TimingScope timing = MlirFlags::time(title);
   PassManager passes(module->getName(), PassManager::Nesting::Implicit);
-  std::string defect;
+  std::exception_ptr thrown;
   passes.enableVerifier(false);
-  passes.addInstrumentation(std::make_unique<Verification>(model, defect));
+  passes.addInstrumentation(std::make_unique<Supervisor>(model, afterPass, thrown));
+  MlirFlags::applyTo(passes, timing);
   addPasses(passes);
   auto error = errorOf(module.getContext(), model, [&] { return passes.run(module); });
-  if (!defect.empty())
-    fault("{}", defect);
+  passOnThisThread = {};
+  if (thrown)
+    std::rethrow_exception(thrown);
   if (error)
     refuseWith(*error, model);
 }

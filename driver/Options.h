@@ -17,6 +17,11 @@ inline std::optional<DType> findPrecision(std::string_view name) {
 /// For each bucketed dimension, the sizes of its buckets in ascending order.
 using Buckets = std::map<std::string, std::vector<int64_t>>;
 
+/// A registered pass, as "name" or "name{option=1}", that runs after a stage.
+struct ExtraPass {
+  std::string stage, pass;
+};
+
 struct CompileOptions {
   /// The path of the model.
   std::string model;
@@ -32,6 +37,12 @@ struct CompileOptions {
   std::string blocks;
   /// Only for compiling and running.
   Buckets buckets;
+  /// In the order in which they run.
+  std::vector<ExtraPass> extraPasses;
+  /// As for --keep-f32.
+  std::vector<std::string> keptInF32;
+  /// As for --dump-to and --remarks. Empty turns them off.
+  std::string dumpFolder, remarks;
 };
 
 } // namespace weft

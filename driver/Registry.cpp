@@ -17,6 +17,15 @@ void registerWeft(DialectRegistry &registry) {
   cudaBackend().registerWith(registry);
 }
 
+const DialectRegistry &weftRegistry() {
+  static const DialectRegistry registry = [] {
+    DialectRegistry registry;
+    registerWeft(registry);
+    return registry;
+  }();
+  return registry;
+}
+
 const Backend &backendFor(const Chip &chip) {
   return chip.systolic() ? systolicBackend() : cudaBackend();
 }

@@ -21,7 +21,7 @@ Verdict compareIntegers(const Tensor &got, const Tensor &want) {
   for (int64_t i = 0, size = got.size(); i < size; ++i)
     if (integerAt(got, i) != integerAt(want, i))
       return wrongElement(i, got.shape(), integerAt(got, i), integerAt(want, i));
-  return {true, "every element is equal"};
+  return {true, "every element is equal", 0};
 }
 
 Verdict compareFloats(std::span<const float> got, std::span<const float> want, const Shape &shape,
@@ -38,18 +38,19 @@ Verdict compareFloats(std::span<const float> got, std::span<const float> want, c
     }
   }
   double error = std::sqrt(squaredError), norm = std::sqrt(squaredNorm);
-  std::string distance = fmt::format("relative L2 distance {:.1e}, tolerance {:.1e}",
-                                     error / std::max(norm, absoluteFloor), tolerance);
+  double distance = error / std::max(norm, absoluteFloor);
+  std::string detail =
+      fmt::format("relative L2 distance {:.1e}, tolerance {:.1e}", distance, tolerance);
   if (error > tolerance * norm + absoluteFloor * std::sqrt(finite))
-    return {false, distance};
+    return {false, detail, distance};
 
   // One bad element in a large tensor hides in the norm.
   double typical = norm / std::sqrt(std::max(finite, 1.0));
   for (size_t i = 0; i < got.size(); ++i)
     if (std::abs(double{got[i]} - want[i]) >
         10 * tolerance * (std::abs(want[i]) + typical) + absoluteFloor)
-      return wrongElement(i, shape, got[i], want[i]);
-  return {true, distance};
+      return {false, wrongElement(i, shape, got[i], want[i]).detail, distance};
+  return {true, detail, distance};
 }
 
 } // namespace

@@ -3,12 +3,16 @@
 
 #include "target/Tensor.h"
 
+#include <cmath>
+
 namespace weft {
 
 struct Verdict {
   bool matches;
   /// How close the two are, or how they differ.
   std::string detail;
+  /// The relative L2 distance. It is infinite if something that must be equal is not.
+  double distance = INFINITY;
 };
 
 /// The largest relative L2 distance that rounding to `precision` explains.

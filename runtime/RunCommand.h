@@ -32,6 +32,8 @@ public:
 
   /// The given inputs' shapes, by their keys. A lone unnamed tensor is "arr_0".
   std::map<std::string, Shape> inputShapes() const;
+  /// The given inputs, or the random ones, as `model` takes them.
+  std::vector<Tensor> inputsFor(const Runnable &model) const;
 
   /// `reference` gives the values for --expect=reference.
   void run(const Runnable &model, const std::optional<Runnable> &reference = {}) const;
@@ -41,7 +43,6 @@ public:
            std::string_view place) const;
 
 private:
-  std::vector<Tensor> inputsFor(const Runnable &model) const;
   void check(const Runnable &model, std::span<const Tensor> outputs, const TensorFile &want) const;
 
   RunOptions options;

@@ -39,6 +39,11 @@ if(NOT WEFT_RUNTIME_ONLY)
   target_compile_definitions(frontend-tests
                              PRIVATE FRONTEND_TESTS="${CMAKE_CURRENT_SOURCE_DIR}/frontend")
 
+  add_library(FaultyPasses MODULE workbench/FaultyPasses.cpp)
+  set_target_properties(FaultyPasses PROPERTIES DEFINE_SYMBOL "")
+  weft_use_mlir(FaultyPasses)
+  target_link_libraries(FaultyPasses PRIVATE WeftPasses)
+
   find_program(LIT lit REQUIRED HINTS ${LLVM_TOOLS_BINARY_DIR})
   configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
   add_test(NAME lit COMMAND ${LIT} -sv ${CMAKE_CURRENT_BINARY_DIR})

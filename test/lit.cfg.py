@@ -23,6 +23,7 @@ config.substitutions.append(
         os.path.join(config.test_source_root, "end-to-end/Inputs/check-on-devices"),
     )
 )
+config.substitutions.append(("%llvm", os.path.dirname(config.llvm_tools_dir)))
 config.substitutions.append(("%python", sys.executable))
 config.environment["WEFT_CUDA_DRIVER"] = "none"
 if shutil.which("ptxas"):

@@ -26,6 +26,23 @@ void addModelFlags(CLI::App &app, CommandLine &line) {
   app.add_option("--blocks", line.blocks,
                  "Tiles contractions (RxCxD) or the other kernels (RxC) as near to this as fits")
       ->type_name("128x256x64");
+  app.add_option("--keep-f32", line.keptInF32, "Keeps the matmuls of a line, name or scope exact")
+      ->type_name("LINE|NAME")
+      ->allow_extra_args(false);
+  app.add_option("--load-pass-plugin", line.plugins, "Loads a library of passes")
+      ->type_name("FILE")
+      ->allow_extra_args(false);
+  app.add_option("--pass-after", line.extraPasses, "Runs more passes after a stage")
+      ->type_name("STAGE:PASS")
+      ->allow_extra_args(false);
+}
+
+void addWatchingFlags(CLI::App &app, CommandLine &line) {
+  app.add_option("--dump-to", line.dumpFolder, "Writes the IR after each pass, in numbered files")
+      ->type_name("FOLDER");
+  app.add_flag("--remarks{all}", line.remarks,
+               "Says why fusions, layouts and blocks were chosen; or only those of --remarks=PASS");
+  app.footer("MLIR's own flags work too, such as --mlir-timing and --mlir-print-ir-after=PASS");
 }
 
 void addTraceFlag(CLI::App &app, std::string &path) {
@@ -33,27 +50,34 @@ void addTraceFlag(CLI::App &app, std::string &path) {
       ->type_name("FILE");
 }
 
-void addRunFlags(CLI::App &app, RunOptions &run) {
-  addTraceFlag(app, run.trace);
+void addInputFlags(CLI::App &app, RunOptions &run) {
   app.add_option(
       "--inputs", run.inputs,
       "An .npz, .npy, safetensors or ONNX .pb file, a folder of .npy or .pb files, or random");
-  app.add_flag("--counters", run.counters,
-               "Runs on the PTX interpreter, and prints instructions, sectors and bank conflicts");
-  app.add_option("--repeat", run.repeats, "On a GPU, reports the mean time of so many warm runs")
-      ->check(CLI::PositiveNumber);
   app.add_option("--seed", run.seed, "For --inputs=random");
-  app.add_option("--outputs", run.outputs, "The .npz or .npy file to write, in place of a summary");
-  CLI::Option *expect = app.add_option(
-      "--expect", run.expect, "Fails unless the outputs match this tensor file, or reference");
+}
+
+CLI::Option *addToleranceFlag(CLI::App &app, RunOptions &run) {
   auto setTolerance = [&run](const double &tolerance) {
     if (!std::isfinite(tolerance) || tolerance < 0)
       throw CLI::ValidationError("--tolerance", "it must be a number from 0 up");
     run.tolerance = tolerance;
   };
-  app.add_option_function<double>("--tolerance", setTolerance,
-                                  "The largest relative L2 distance; by default by precision")
-      ->needs(expect);
+  return app.add_option_function<double>(
+      "--tolerance", setTolerance, "The largest relative L2 distance; by default by precision");
+}
+
+void addRunFlags(CLI::App &app, RunOptions &run) {
+  addTraceFlag(app, run.trace);
+  addInputFlags(app, run);
+  app.add_flag("--counters", run.counters,
+               "Runs on the PTX interpreter, and prints instructions, sectors and bank conflicts");
+  app.add_option("--repeat", run.repeats, "On a GPU, reports the mean time of so many warm runs")
+      ->check(CLI::PositiveNumber);
+  app.add_option("--outputs", run.outputs, "The .npz or .npy file to write, in place of a summary");
+  CLI::Option *expect = app.add_option(
+      "--expect", run.expect, "Fails unless the outputs match this tensor file, or reference");
+  addToleranceFlag(app, run)->needs(expect);
 }
 
 void addJobsFlag(CLI::App &app, auto &jobs) {
@@ -114,12 +138,14 @@ void describeWeft(CLI::App &app, CommandLine &line) {
 
   CLI::App &run = addCommand("run", "Runs a model, a .weft file or systolic assembly");
   addRunFlags(run, line.run);
-  for (CLI::App *command : {&compile, &run})
+  for (CLI::App *command : {&compile, &run}) {
+    addWatchingFlags(*command, line);
     command
         ->add_option("--buckets", line.buckets,
                      "Serves every size of a named dimension up to the last, padded to the next")
         ->type_name("NAME=32,64,128")
         ->allow_extra_args(false);
+  }
 
   CLI::App &report = addCommand("report", "Prints where the time goes, and what would save some");
   addReportFlags(report, line);
@@ -140,6 +166,23 @@ void describeWeft(CLI::App &app, CommandLine &line) {
 
   addReplayFlags(addCommand("replay", "Prices each way to serve requests whose sizes vary"),
                  line.replay);
+
+  CLI::App &verify = addCommand("verify", "Finds the first pass and op whose values go wrong");
+  CLI::App &reduce = addCommand("reduce", "Shrinks a model that fails to a few ops, as a lit test");
+  for (CLI::App *command : {&verify, &reduce}) {
+    addInputFlags(*command, line.run);
+    addToleranceFlag(*command, line.run);
+  }
+  verify.add_option("--rank", line.rankedOps, "The most ops to round to bf16 alone; 32 by default")
+      ->type_name("N")
+      ->check(CLI::NonNegativeNumber);
+  reduce.add_option("-o,--output", line.output, "By default reduced.mlir");
+
+  CLI::App &diff = *app.add_subcommand("diff", "Compares two reports, kernel by kernel");
+  diff.callback([&line] { line.command = "diff"; });
+  diff.add_option("BEFORE", line.file, "What `weft report --json` printed")->required();
+  diff.add_option("AFTER", line.otherFile, "Another")->required();
+  diff.add_flag("--json", line.report.json, "Prints JSON in place of a table");
 }
 
 void describeWeftRun(CLI::App &app, CommandLine &line) {
@@ -155,8 +198,14 @@ std::optional<CommandLine> parse(Tool tool, int argc, char **argv) {
   CommandLine line;
   app.set_version_flag("--version", "Weft " WEFT_VERSION);
   (tool == Tool::Weft ? describeWeft : describeWeftRun)(app, line);
+  std::vector<char *> own;
+  for (char *argument : std::span(argv, argc))
+    if (tool == Tool::Weft && std::string_view(argument).starts_with("--mlir-"))
+      line.mlirFlags.emplace_back(argument);
+    else
+      own.push_back(argument);
   try {
-    app.parse(argc, argv);
+    app.parse(own.size(), own.data());
   } catch (const CLI::Success &request) {
     app.exit(request);
     return std::nullopt;
@@ -166,7 +215,7 @@ std::optional<CommandLine> parse(Tool tool, int argc, char **argv) {
            commands.empty() ? "" : commands.front()->get_name() + " ");
   }
   if (line.command.empty())
-    misuse("no command was given; use compile, run, report, sweep or replay, or see `weft --help`");
+    misuse("no command was given; use one such as compile, run or report, and see `weft --help`");
   return line;
 }
 

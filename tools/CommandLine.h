@@ -9,7 +9,7 @@ namespace weft {
 
 /// The flags as typed. Those that a command lacks keep their defaults.
 struct CommandLine {
-  /// "compile", "run", "report", "sweep" or "replay".
+  /// Such as "compile" or "run".
   std::string command;
   std::string file;
   std::string target;
@@ -22,6 +22,13 @@ struct CommandLine {
   ReplayOptions replay;
   std::optional<int64_t> cores;
   std::string operands;
+  std::vector<std::string> plugins, extraPasses, keptInF32;
+  /// Those that start with "--mlir-".
+  std::vector<std::string> mlirFlags;
+  std::string dumpFolder, remarks;
+  int64_t rankedOps = 32;
+  /// The later of the two reports that `diff` compares.
+  std::string otherFile;
 };
 
 enum class Tool { Weft, WeftRun };

@@ -1,7 +1,24 @@
 #include "driver/Registry.h"
+#include "driver/workbench/Plugins.h"
 #include "frontend/Import.h"
+#include "target/Error.h"
 
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
+
+namespace {
+
+/// MLIR would load them only after it has made a flag of each pass. Returns the other arguments.
+std::vector<char *> loadPlugins(std::span<char *> arguments) {
+  std::vector<char *> others;
+  for (char *argument : arguments)
+    if (llvm::StringRef path = argument; path.consume_front("--load-pass-plugin="))
+      weft::loadPlugin(path.str());
+    else
+      others.push_back(argument);
+  return others;
+}
+
+} // namespace
 
 int main(int argc, char **argv) {
   if (argc == 2 && llvm::StringRef(argv[1]) == "--list-ops") {
@@ -10,6 +27,14 @@ int main(int argc, char **argv) {
   }
   mlir::DialectRegistry registry;
   weft::registerWeft(registry);
+  std::vector<char *> arguments;
+  try {
+    arguments = loadPlugins(std::span(argv, argc));
+  } catch (const weft::Error &error) {
+    llvm::errs() << "error: " << error.what() << "\n";
+    return 1;
+  }
   return mlir::asMainReturnCode(mlir::MlirOptMain(
-      argc, argv, "Runs Weft's passes. --list-ops lists the ops that models may use.\n", registry));
+      arguments.size(), arguments.data(),
+      "Runs Weft's passes. --list-ops lists the ops that models may use.\n", registry));
 }

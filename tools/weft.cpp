@@ -1,6 +1,10 @@
 #include "driver/Commands.h"
+#include "driver/Diagnostics.h"
 #include "driver/ReportCommands.h"
 #include "driver/buckets/Ranges.h"
+#include "driver/workbench/Commands.h"
+#include "driver/workbench/MlirFlags.h"
+#include "driver/workbench/Plugins.h"
 #include "target/Error.h"
 #include "tools/CommandLine.h"
 
@@ -12,10 +16,18 @@ using namespace weft;
 namespace {
 
 void act(const CommandLine &line) {
+  if (line.command == "diff")
+    return diffCommand(line.file, line.otherFile, line.report.json);
+  llvm::for_each(line.plugins, loadPlugin);
+  MlirFlags mlirFlags(line.mlirFlags);
   CompileOptions options{line.file, line.target, findPrecision(line.precision)};
   options.blocks = line.blocks;
   options.cores = line.cores;
   options.operandsInVmem = line.operands == "vmem";
+  options.extraPasses = parseExtraPasses(line.extraPasses);
+  options.keptInF32 = line.keptInF32;
+  options.dumpFolder = line.dumpFolder;
+  options.remarks = line.remarks;
   for (const std::string &shape : line.shapes)
     options.bindings.addShape(shape);
   for (const std::string &buckets : line.buckets)
@@ -30,11 +42,18 @@ void act(const CommandLine &line) {
     return runCommand(options, line.run);
   if (line.command == "replay")
     return replayCommand(options, line.replay);
+  if (line.command == "verify")
+    return verifyCommand(options, line.run, line.rankedOps);
+  if (line.command == "reduce")
+    return reduceCommand(options, line.run, line.plugins, line.output);
   reportCommand(options, line.report);
 }
 
 [[noreturn]] void exitOnFault(const char *reason) {
-  llvm::errs() << "error: Weft itself failed: " << reason << "\n";
+  llvm::errs() << "error: Weft itself failed: " << reason;
+  if (std::string_view pass = runningPass(); !pass.empty())
+    llvm::errs() << ", in the pass " << pass << "; `weft reduce` makes a small test of it";
+  llvm::errs() << "\n";
   std::_Exit(static_cast<int>(weft::Error::Kind::Fault));
 }
 

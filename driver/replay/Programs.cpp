@@ -34,7 +34,10 @@ TimedProgram finish(const CompileOptions &options, OwningOpRef<ModuleOp> module,
   compilation.runThrough(Stage::PlanMemory);
   program.compileSeconds = watch.lap();
 
-  Compilation copy(withoutBindings(options), compilation.getModule().clone());
+  CompileOptions resumed = withoutBindings(options);
+  resumed.extraPasses.clear();
+  resumed.keptInF32.clear();
+  Compilation copy(resumed, compilation.getModule().clone());
   Report report = measure(copy);
   program.seconds = report.total.seconds;
   program.flops = report.total.flops;

@@ -28,11 +28,12 @@ Tensor withType(const Tensor &tensor, DType type) {
 using Values = DenseMap<Value, Tensor>;
 using Results = SmallVector<Tensor, 1>;
 
-Results runLoop(graph::LoopOp loop, Results carried, Values &values);
+Results runLoop(graph::LoopOp loop, Results carried, Values &values, Observer observe);
+Results runBlock(Block &block, ArrayRef<Tensor> arguments, Observer observe = {});
 
 /// Runs the ops of `block`, dropping each of its values after its last use. `values` holds those
 /// from outside.
-Results runBlock(Block &block, ArrayRef<Tensor> arguments, Values &values) {
+Results runBlock(Block &block, ArrayRef<Tensor> arguments, Values &values, Observer observe) {
   for (auto [argument, tensor] : llvm::zip_equal(block.getArguments(), arguments))
     values[argument] = withType(tensor, graph::dtypeOf(getElementTypeOrSelf(argument)));
 
@@ -48,8 +49,12 @@ Results runBlock(Block &block, ArrayRef<Tensor> arguments, Values &values) {
              "before the tile stage",
              graph::sourceName(&op), op.getName().getStringRef().str());
     auto loop = dyn_cast<graph::LoopOp>(op);
-    Results results =
-        loop ? runLoop(loop, operandsOf(&op), values) : evaluate(&op, operandsOf(&op));
+    auto fusion = dyn_cast<graph::FusionOp>(op);
+    Results results = loop     ? runLoop(loop, operandsOf(&op), values, observe)
+                      : fusion ? runBlock(*fusion.getBody(), operandsOf(&op), observe)
+                               : evaluate(&op, operandsOf(&op));
+    if (observe)
+      observe(&op, operandsOf(&op), results);
     for (auto [result, tensor] : llvm::zip_equal(op.getResults(), results))
       if (!result.use_empty())
         values[result] = std::move(tensor);
@@ -59,15 +64,15 @@ Results runBlock(Block &block, ArrayRef<Tensor> arguments, Values &values) {
   return operandsOf(block.getTerminator());
 }
 
-Results runBlock(Block &block, ArrayRef<Tensor> arguments) {
+Results runBlock(Block &block, ArrayRef<Tensor> arguments, Observer observe) {
   Values values;
-  return runBlock(block, arguments, values);
+  return runBlock(block, arguments, values, observe);
 }
 
-Results runLoop(graph::LoopOp loop, Results carried, Values &values) {
+Results runLoop(graph::LoopOp loop, Results carried, Values &values, Observer observe) {
   std::optional<uint64_t> trips = loop.getTrips();
   for (uint64_t trip = 0; trips ? trip < *trips : carried.front().elements<uint8_t>()[0]; ++trip)
-    carried = runBlock(*loop.getBody(), carried, values);
+    carried = runBlock(*loop.getBody(), carried, values, observe);
   return carried;
 }
 
@@ -103,8 +108,8 @@ SmallVector<Tensor, 1> evaluate(Operation *op, ArrayRef<Tensor> operands) {
       });
 }
 
-std::vector<Tensor> interpret(func::FuncOp model, ArrayRef<Tensor> inputs) {
-  SmallVector<Tensor, 1> results = runBlock(model.front(), inputs);
+std::vector<Tensor> interpret(func::FuncOp model, ArrayRef<Tensor> inputs, Observer observe) {
+  SmallVector<Tensor, 1> results = runBlock(model.front(), inputs, observe);
   std::vector<Tensor> outputs;
   for (auto [result, spec] : llvm::zip_equal(results, graph::outputSpecs(model))) {
     // A result may share the storage of weights, which last only as long as the model.

@@ -1,6 +1,7 @@
 #include "passes/fusion/Attention.h"
 
 #include "ir/graph/IndexSpace.h"
+#include "passes/Remarks.h"
 
 namespace weft {
 namespace {
@@ -130,17 +131,24 @@ bool rewrite(MatmulOp matmul, unsigned side) {
     }
   }
   std::optional<Softmax> softmax = matchSoftmax(op);
-  if (!softmax || !space.isLinear(index))
+  if (!softmax)
     return false;
+  auto decline = [&](StringRef reason) {
+    explain(Choice::Refused, matmul.getLoc(), "fuse",
+            [&] { return "this matmul of a softmax is no attention: " + reason.str(); });
+    return false;
+  };
+  if (!space.isLinear(index))
+    return decline("a reshape between them mixes the softmax's dimensions");
   for (auto [dim, at] : llvm::enumerate(index))
     for (Var loop : llvm::make_first_range(at.terms))
       if ((space[loop].kind == Variable::Summed) !=
           llvm::is_contained(softmax->dims, static_cast<int64_t>(dim)))
-        return false;
+        return decline("it sums over other dimensions than the softmax does");
   SmallVector<Operation *> chain;
   if (softmax->scores.getParentBlock() != block ||
       !findScores(softmax->scores.getDefiningOp(), space, index, chain))
-    return false;
+    return decline("its scores do not come, unshared, from a bf16 matmul with a small head");
 
   ImplicitLocOpBuilder builder(matmul.getLoc(), matmul);
   Value scores = softmax->scores;

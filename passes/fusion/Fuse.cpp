@@ -3,6 +3,7 @@
 #include "ir/graph/Model.h"
 #include "passes/Ablation.h"
 #include "passes/Passes.h"
+#include "passes/Remarks.h"
 #include "passes/fusion/Attention.h"
 #include "passes/fusion/Grouping.h"
 
@@ -56,6 +57,14 @@ FusionOp outline(OpBuilder &builder, const Group &group) {
     group.placement->describe(fusion, group.roots);
   if (!group.refusal.empty())
     fusion.setRefusal(group.refusal);
+  explain(Choice::Made, loc, "fuse", [&] {
+    return fmt::format(
+        "one fusion of {} ops around this {} reads {} tensors and stores {}", group.ops.size(),
+        group.anchor->getName().getStringRef().str(), inputs.size(),
+        fmt::join(
+            llvm::map_range(group.roots, [](Value root) { return mention(root.getDefiningOp()); }),
+            ", "));
+  });
 
   OpBuilder::InsertionGuard guard(builder);
   Block *body = builder.createBlock(&fusion.getRegion());

@@ -5,6 +5,7 @@
 
 #include "ir/graph/Constants.h"
 #include "passes/Ablation.h"
+#include "passes/Remarks.h"
 #include "passes/fusion/Attention.h"
 
 #include "mlir/Transforms/RegionUtils.h"
@@ -230,10 +231,17 @@ private:
     else
       refusal = group.placement->add(op, [&](Value value) { return isInlined(value); });
     if (refusal)
-      group.refusal = *refusal;
+      stop(group, op, *refusal);
     else
       admit(latest, op, tree);
     return !refusal;
+  }
+
+  static void stop(Group &group, Operation *next, StringRef refusal) {
+    group.refusal = refusal;
+    explain(Choice::Refused, group.anchor->getLoc(), "fuse", [&] {
+      return fmt::format("this fusion leaves out {}: {}", mention(next), refusal.str());
+    });
   }
 
   /// Sums of x and of x * x, say, can share one pass over x.
@@ -264,7 +272,7 @@ private:
     Tree tree = treeOf(op);
     for (Value input : tree.inputs)
       if (groupOf.contains(input) && groups[groupOf[input]].refusal.empty())
-        groups[groupOf[input]].refusal = refusal;
+        stop(groups[groupOf[input]], op, refusal);
     Group &group = start(op, tree);
     if (!isa<Assembled>(op))
       group.placement.emplace(op);

@@ -2,6 +2,7 @@
 #include "ir/graph/Constants.h"
 #include "ir/graph/Model.h"
 #include "passes/Passes.h"
+#include "passes/Remarks.h"
 #include "passes/memory/DimOrders.h"
 
 namespace weft {
@@ -54,6 +55,25 @@ LayoutAttr chooseLayout(RankedTensorType type, ArrayRef<int64_t> order, MemoryTi
   return best;
 }
 
+std::string describeLayout(Value tensor, LayoutAttr layout, const std::set<int64_t> &wishes) {
+  auto argument = dyn_cast<BlockArgument>(tensor);
+  std::string text = fmt::format(
+      "{} of {} lies as rows [{}] and columns [{}], padded to {}x{}",
+      argument ? fmt::format("argument {}", argument.getArgNumber()) : "a tensor",
+      formatShape(shapeOf(tensor)), fmt::join(layout.getRowDims(), ", "),
+      fmt::join(layout.getColDims(), ", "), layout.getPaddedRows(), layout.getPaddedCols());
+  if (cast<RankedTensorType>(tensor.getType()).getEncoding())
+    return text + "; that was written by hand";
+  if (wishes.size() > 1)
+    text += fmt::format("; its order stays, as kernels want each of dimensions {} contiguous",
+                        fmt::join(wishes, " and "));
+  else if (!wishes.empty())
+    text += fmt::format("; its kernels want dimension {} contiguous", *wishes.begin());
+  if (layout.getColDims().size() > 1)
+    text += "; with fewer dimensions a row would be mostly padding";
+  return text;
+}
+
 LogicalResult assign(Value tensor, const DimOrders &orders, MemoryTile tile) {
   auto type = dyn_cast<RankedTensorType>(tensor.getType());
   if (!type || !type.hasStaticShape())
@@ -71,6 +91,8 @@ LogicalResult assign(Value tensor, const DimOrders &orders, MemoryTile tile) {
            << layout.getPaddedRows() << "x" << layout.getPaddedCols()
            << ", it has more elements than a kernel can address; use a smaller batch or split it";
 
+  explain(Choice::Made, tensor.getLoc(), "assign-layouts",
+          [&] { return describeLayout(tensor, layout, orders.wishesFor(tensor)); });
   tensor.setType(type.cloneWithEncoding(layout));
   if (ElementsAttr elements = constantElements(tensor))
     tensor.getDefiningOp()->setAttr("value", withEncoding(elements, layout));

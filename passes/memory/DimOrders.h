@@ -12,6 +12,8 @@ public:
 
   /// Major first. A dimension moves only if every kernel with an opinion wants it to.
   SmallVector<int64_t> choose(Value tensor) const;
+  /// The dimensions that some kernel wants to be contiguous.
+  std::set<int64_t> wishesFor(Value tensor) const { return votes.lookup(homeOf(tensor)).minor; }
 
 private:
   struct Votes {

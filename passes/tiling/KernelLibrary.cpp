@@ -2,6 +2,7 @@
 
 #include "ir/graph/Model.h"
 #include "passes/WantedBlocks.h"
+#include "passes/tiling/BlockRemarks.h"
 #include "passes/tiling/KernelEmitter.h"
 
 namespace weft {
@@ -65,6 +66,7 @@ FailureOr<SmallVector<KernelUse>> KernelLibrary::kernelsFor(FusionOp fusion, boo
     std::string name = identifierFor(sourceName(fusion)) + "_" + std::to_string(kernelCount++);
     kernels.push_back(
         {emitKernel(builder, fusion.getLoc(), name, program, *schedule, tensors), read});
+    explainBlock(kernels.back().kernel, *schedule, backend, chip);
     backend.annotate(kernels.back().kernel, chip, schedule->profile, schedule->block);
   }
   // Kernels made for a repeated input would not tell two different ones apart.

@@ -1,0 +1,55 @@
+#include "driver/workbench/Dump.h"
+
+#include "runtime/files/Files.h"
+#include "target/Error.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/Regex.h"
+
+#include <filesystem>
+
+namespace weft {
+
+namespace fs = std::filesystem;
+
+std::string printIr(ModuleOp module) {
+  // A block argument's location is printed in full, where an op's is a short alias. Only the names
+  // of the model's inputs are worth that.
+  SmallVector<std::pair<BlockArgument, Location>> hidden;
+  module.walk([&](Block *block) {
+    for (BlockArgument argument : block->getArguments())
+      if (!isa<func::FuncOp>(block->getParentOp()) || !argument.getLoc()->findInstanceOf<NameLoc>())
+        hidden.emplace_back(argument, argument.getLoc());
+  });
+  for (BlockArgument argument : llvm::make_first_range(hidden))
+    argument.setLoc(UnknownLoc::get(module.getContext()));
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  module.print(stream, OpPrintingFlags().enableDebugInfo());
+  for (auto [argument, loc] : hidden)
+    argument.setLoc(loc);
+  return text;
+}
+
+void prepareDump(const std::string &folder, const std::string &model) {
+  std::error_code error;
+  fs::path name = fs::path(model).filename();
+  if (llvm::Regex("^[0-9][0-9][-.]").match(name.string()) &&
+      fs::equivalent(folder / name, model, error))
+    refuse("{}: --dump-to could overwrite the model, {}; give another folder", folder, model);
+  fs::create_directories(folder, error);
+  if (error)
+    refuse("{}: cannot make this folder: {}; give --dump-to another", folder, error.message());
+}
+
+void dump(const std::string &folder, int number, int extra, StringRef name, StringRef extension,
+          std::string_view text) {
+  std::string stem = name.str();
+  std::ranges::replace_if(stem, [](char c) { return !llvm::isAlnum(c) && c != '_'; }, '-');
+  writeText(fs::path(folder) / fmt::format("{:02}{}-{}.{}", number,
+                                           extra > 0 ? fmt::format(".{}", extra) : "", stem,
+                                           extension.str()),
+            text);
+}
+
+} // namespace weft

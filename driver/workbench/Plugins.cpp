@@ -1,0 +1,87 @@
+#include "driver/workbench/Plugins.h"
+
+#include "driver/Registry.h"
+#include "driver/Stages.h"
+#include "driver/report/Sorting.h"
+#include "runtime/Messages.h"
+
+#include "mlir/Pass/PassRegistry.h"
+#include "mlir/Tools/Plugins/PassPlugin.h"
+#include "llvm/ADT/StringExtras.h"
+
+#include <filesystem>
+
+namespace weft {
+namespace {
+
+/// Splits at the commas that are in no pass's options.
+SmallVector<StringRef> splitPasses(StringRef list) {
+  SmallVector<StringRef> passes;
+  size_t start = 0;
+  int depth = 0;
+  for (auto [at, c] : llvm::enumerate(list)) {
+    depth += (c == '{') - (c == '}');
+    if (c == ',' && depth == 0)
+      passes.push_back(list.slice(std::exchange(start, at + 1), at).trim());
+  }
+  passes.push_back(list.substr(start).trim());
+  return passes;
+}
+
+} // namespace
+
+void loadPlugin(const std::string &path) {
+  std::error_code ignored;
+  if (!std::filesystem::is_regular_file(path, ignored))
+    refuse("{}: there is no such plugin; build it, or check the path", path);
+  // The loader would look for a bare name among the system's libraries.
+  llvm::Expected<PassPlugin> plugin = PassPlugin::load(std::filesystem::absolute(path));
+  if (!plugin)
+    refuse("{}: cannot load the plugin: {}; build it against this Weft, as docs/writing-a-pass.md "
+           "shows",
+           path, toString(plugin.takeError()));
+  plugin->registerPassRegistryCallbacks();
+}
+
+std::string nameOf(const ExtraPass &extra) { return extra.pass.substr(0, extra.pass.find('{')); }
+
+// MLIR's parser of pipelines would make the user say what each pass is anchored on.
+void addExtraPass(OpPassManager &passes, const ExtraPass &extra) {
+  std::string name = nameOf(extra);
+  const PassRegistryEntry *entry = PassInfo::lookup(name);
+  if (!entry)
+    entry = PassPipelineInfo::lookup(name);
+  if (!entry)
+    misuse("--pass-after: there is no pass '{}'; load its library with --load-pass-plugin, or see "
+           "`weft-opt --list-passes`",
+           name);
+  StringRef options = StringRef(extra.pass).drop_front(name.size());
+  std::string complaint = "its options lack a closing brace";
+  auto complain = [&](const Twine &message) {
+    complaint = StringRef(message.str()).trim().str();
+    return failure();
+  };
+  if ((options.consume_front("{") && !options.consume_back("}")) ||
+      failed(entry->addToPipeline(passes, options, complain)))
+    misuse("--pass-after: cannot run {}: {}; write it as PASS{{option=1 other=2}}", extra.pass,
+           complaint);
+}
+
+std::vector<ExtraPass> parseExtraPasses(const std::vector<std::string> &flags) {
+  std::vector<ExtraPass> extras;
+  for (const std::string &flag : flags) {
+    auto [stage, list] = StringRef(flag).split(':');
+    if (!findStage(stage) || list.empty())
+      misuse("--pass-after={}: cannot read this; give STAGE:PASS, where STAGE is one of {}", flag,
+             llvm::join(stageNames(), ", "));
+    weftRegistry();
+    for (StringRef pass : splitPasses(list)) {
+      OpPassManager trial(ModuleOp::getOperationName(), OpPassManager::Nesting::Implicit);
+      addExtraPass(trial, extras.emplace_back(stage.str(), pass.str()));
+    }
+  }
+  sortBy(extras, [](const ExtraPass &extra) { return findStage(extra.stage); });
+  return extras;
+}
+
+} // namespace weft

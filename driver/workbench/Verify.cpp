@@ -1,0 +1,107 @@
+// `weft verify`.
+#include "driver/output/Text.h"
+#include "driver/workbench/Blame.h"
+#include "driver/workbench/Commands.h"
+#include "driver/workbench/Rounding.h"
+#include "runtime/Compare.h"
+#include "runtime/Elements.h"
+#include "runtime/Messages.h"
+#include "runtime/files/Files.h"
+
+#include <cmath>
+
+namespace weft {
+namespace {
+
+std::string formatDistance(double distance) {
+  return distance == 0 ? "0" : fmt::format("{:.1e}", distance);
+}
+
+/// Any program would agree with outputs that are all NaN.
+void noteEmptyChecks(const Runnable &reference, ArrayRef<Tensor> outputs) {
+  for (auto [spec, output] : llvm::zip(reference.outputs, outputs)) {
+    if (!isFloat(output.type()) || output.size() == 0)
+      continue;
+    if (Tensor wide = convertFloats(output, DType::F32);
+        llvm::none_of(wide.elements<float>(), [](float value) { return std::isfinite(value); }))
+      note("the reference's output '{}' has no finite element, so it shows little; give --inputs "
+           "that suit the model",
+           spec.name);
+  }
+}
+
+std::string formatRanking(const std::vector<RoundedOp> &ops) {
+  if (ops.empty())
+    return "";
+  Table table{{{"rounded to bf16", "line", "error in its result", "in the outputs"}}};
+  for (const RoundedOp &op : ops)
+    if (op.outputError)
+      table.rows.push_back({op.source.name, op.source.line ? std::to_string(op.source.line) : "",
+                            formatDistance(op.ownError), formatDistance(*op.outputError)});
+  std::string text = "\n" + align(table);
+  if (size_t tried = table.rows.size() - 1; tried < ops.size())
+    text +=
+        fmt::format("and {} more, with errors of up to {} in their results; --rank={} tries all\n",
+                    ops.size() - tried, formatDistance(ops[tried].ownError), ops.size());
+  return text + "Each op is rounded alone. --keep-f32=LINE or --keep-f32=NAME keeps one in f32.\n";
+}
+
+} // namespace
+
+void verifyCommand(CompileOptions options, RunOptions run, int64_t ranked) {
+  if (run.inputs.empty())
+    run.inputs = "random";
+  RunCommand command(run);
+  options.bindings.seenShapes = command.inputShapes();
+  Subject subject{options, openModel(options.model)};
+  std::vector<Step> steps = subject.steps();
+
+  Step before;
+  std::optional<Snapshot> snapshot(std::in_place, subject, before);
+  Runnable reference = snapshot->compile();
+  std::vector<Tensor> inputs = command.inputsFor(reference);
+  std::vector<Tensor> want = reference.run(inputs).outputs, previous = want;
+  noteEmptyChecks(reference, want);
+
+  Table table{
+      {{"after", "from the reference", "from the row above", "tolerance", "", "run on"}}, 1, 2};
+  std::string ranking;
+  auto print = [&] { writeText(standardOutput, align(table) + ranking); };
+  for (const Step &step : steps) {
+    Outcome outcome;
+    double tolerance = 0;
+    try {
+      Runnable program = snapshot.emplace(subject, step).compile();
+      tolerance = run.tolerance.value_or(defaultTolerance(program.precision));
+      outcome = program.run(inputs);
+    } catch (const Error &) {
+      table.rows.push_back({step.name, "", "", "", "FAILED", ""});
+      print();
+      throw;
+    }
+    snapshot.reset();
+    Judgement judgement = judge(outcome.outputs, want, tolerance);
+    table.rows.push_back({step.name, formatDistance(judgement.distance),
+                          formatDistance(judge(outcome.outputs, previous, tolerance).distance),
+                          formatDistance(tolerance), judgement.wrongOutput ? "WRONG" : "ok",
+                          outcome.machine});
+    bool rounds = step.name == nameOf(Stage::CastBf16);
+    if (rounds && ranked > 0)
+      ranking = formatRanking(rankRounding(subject, before, inputs, ranked));
+    if (std::optional<size_t> output = judgement.wrongOutput) {
+      print();
+      bool isChip = step.stage == Stage::Tile && step.extraPasses == before.extraPasses;
+      Culprit culprit = findCulprit(subject, before, step, inputs, *output, tolerance);
+      refuse("{}: values go wrong {} {}: {}, and output '{}' follows ({}); {}", culprit.place,
+             isChip ? "on" : "in", step.name, culprit.account,
+             *output < want.size() ? reference.outputs[*output].name : "", judgement.detail,
+             rounds ? "keep the worst ops exact with --keep-f32, or all with --precision=f32"
+                    : "`weft reduce` with the same flags makes a small test of it");
+    }
+    previous = std::move(outcome.outputs);
+    before = step;
+  }
+  print();
+}
+
+} // namespace weft

@@ -1,0 +1,13 @@
+cmake_minimum_required(VERSION 3.25)
+project(Reassociate LANGUAGES CXX)
+
+find_package(Weft REQUIRED)
+
+add_library(Reassociate MODULE Reassociate.cpp)
+target_link_libraries(Reassociate PRIVATE Weft::Plugin)
+
+enable_testing()
+find_program(LIT lit REQUIRED HINTS ${LLVM_TOOLS_BINARY_DIR})
+add_test(NAME lit COMMAND ${LIT} -v ${PROJECT_SOURCE_DIR}/test
+         -Dplugin=$<TARGET_FILE:Reassociate>
+         -Dtools=$<TARGET_FILE_DIR:Weft::weft>:${LLVM_TOOLS_BINARY_DIR})
