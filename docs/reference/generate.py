@@ -40,7 +40,8 @@ SHORTER = [
 
 
 def generate(llvm: Path, source: str, *flags: str) -> str:
-    command = [llvm / "bin/mlir-tblgen", f"-I{ROOT}", f"-I{llvm}/include", ROOT / source, *flags]
+    includes = [f"-I{ROOT}", f"-I{llvm}/include"]
+    command = [f"{llvm}/bin/mlir-tblgen", *includes, f"{ROOT}/{source}", *flags]
     text = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
     for pattern, replacement in SHORTER:
         text = re.sub(pattern, replacement, text, flags=re.MULTILINE)

@@ -6,6 +6,8 @@
 #include "mlir/Tools/Plugins/PassPlugin.h"
 #include "mlir/Transforms/WalkPatternRewriteDriver.h"
 
+#include <fmt/core.h>
+
 using namespace weft;
 using graph::MatmulOp;
 using graph::shapeOf;
@@ -30,7 +32,7 @@ LogicalResult reassociate(MatmulOp outer, PatternRewriter &rewriter) {
   int64_t rows = shapeOf(x)[0], depth = shapeOf(a)[0], rank = shapeOf(a)[1], cols = shapeOf(b)[1];
   int64_t before = depth * cols * (rank + rows), after = rows * rank * (depth + cols);
   explain(after < before ? Choice::Made : Choice::Refused, outer.getLoc(), "reassociate", [&] {
-    return llvm::formatv("the other order takes {0} multiplies, and this one {1}", after, before);
+    return fmt::format("the other order takes {} multiplies, and this one {}", after, before);
   });
   if (after >= before)
     return failure();
