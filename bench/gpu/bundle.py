@@ -16,7 +16,7 @@ from .manifest import Check, Manifest, Workload
 
 ROOT = Path(__file__).resolve().parents[2]
 MOST_BYTES = 50_000_000
-SOURCES = ("CMakeLists.txt", "cmake", "target", "runtime", "tools")
+SOURCES = ("CMakeLists.txt", "cmake", "target", "runtime", "tools", "driver/ReportOptions.h")
 DEBIAN_PACKAGES = (
     *("libfmt-dev", "libcli11-dev", "libtomlplusplus-dev", "nlohmann-json3-dev", "libhwy-dev"),
     *("libzip-dev", "zlib1g-dev", "libflatbuffers-dev", "flatbuffers-compiler", "libprotozero-dev"),
