@@ -58,7 +58,9 @@ def encoder(w: Weights, x: Array, visible: Array) -> Array:
         scores = jnp.einsum("bqhd,bkhd->bhqk", q, k) * 64**-0.5
         mixed = jnp.einsum("bhqk,bkhd->bqhd", masked_softmax(scores, visible), v)
     x = layer_norm(w, "norm1", x + dense(w, "out", mixed.reshape(x.shape)))
-    hidden = jax.nn.gelu(dense(w, "up", x), approximate=False)
+    up = dense(w, "up", x)
+    # jax.nn.gelu uses erfc, which jax.export writes out as sixty ops.
+    hidden = 0.5 * up * (1 + jax.lax.erf(up * 0.5**0.5))
     return layer_norm(w, "norm2", x + dense(w, "down", hidden))
 
 

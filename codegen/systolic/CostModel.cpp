@@ -421,8 +421,9 @@ SmallVector<int64_t> blockSizes(const SystolicChip &chip, const KernelProfile &k
       sizes.push_back(count * unit);
     }
   // A few blocks may also divide the extent more evenly than any of those.
-  for (int64_t blocks = 1; blocks <= 3 && axis != Rows; ++blocks)
-    if (int64_t size = llvm::alignTo(ceilDiv(extent, blocks), unit); size < sizes.back())
+  for (int64_t blocks = 1; blocks <= 4; ++blocks)
+    if (int64_t size = llvm::alignTo(ceilDiv(extent, blocks), unit);
+        size < sizes.back() && kernel.strideOf(axis, size) > 0)
       sizes.insert(llvm::lower_bound(sizes, size), size);
   sizes.erase(llvm::unique(sizes), sizes.end());
   return sizes;
