@@ -8,6 +8,7 @@
 #include "ir/interpreter/Interpreter.h"
 #include "runtime/Compare.h"
 #include "runtime/Elements.h"
+#include "target/Error.h"
 
 #include <cmath>
 
@@ -130,7 +131,13 @@ Culprit findWrongKernel(const Subject &subject, const Step &step, ArrayRef<Tenso
   Snapshot exposed(subject, step), plain(subject, step);
   func::FuncOp model = exposed.getGraph();
   setOutputs(model, storedValues(model));
-  std::vector<Tensor> stored = exposed.compile().run({inputs.data(), inputs.size()}).outputs;
+  const std::string &path = subject.options.model;
+  std::vector<Tensor> stored;
+  try {
+    stored = runOn(exposed.compile(), inputs, step).outputs;
+  } catch (const Error &error) {
+    return {path, fmt::format("its kernels cannot be checked one by one ({})", error.what())};
+  }
 
   model = plain.getGraph();
   DenseMap<Value, Tensor> onTarget;
@@ -148,7 +155,6 @@ Culprit findWrongKernel(const Subject &subject, const Step &step, ArrayRef<Tenso
       tensor = onTarget[value];
     }
   });
-  const std::string &path = subject.options.model;
   if (!furthest)
     return {path, "it has no kernel, so look at how inputs and constants are stored"};
   return {formatPlace(furthest->getLoc(), path),

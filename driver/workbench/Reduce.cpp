@@ -38,9 +38,9 @@ Ending tryStep(const Subject &subject, const Step &step, const Inputs &inputs,
     Runnable program = snapshot.compile();
     if (!inputs)
       return {};
-    Judgement judgement =
-        judge(program.run(*inputs).outputs, Snapshot(subject, {}).compile().run(*inputs).outputs,
-              tolerance.value_or(defaultTolerance(program.precision)));
+    Judgement judgement = judge(runOn(program, *inputs, step).outputs,
+                                Snapshot(subject, {}).compile().run(*inputs).outputs,
+                                tolerance.value_or(defaultTolerance(program.precision)));
     return {judgement.wrongOutput ? Ending::WrongValues : Ending::Fine, judgement.detail};
   };
   return runInChild(job, seconds);

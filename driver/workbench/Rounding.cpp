@@ -1,5 +1,6 @@
 #include "driver/workbench/Rounding.h"
 
+#include "driver/report/Parallel.h"
 #include "driver/report/Sorting.h"
 #include "driver/workbench/KeepF32.h"
 #include "ir/interpreter/Interpreter.h"
@@ -46,9 +47,11 @@ std::vector<RoundedOp> rankRounding(const Subject &subject, const Step &before,
   for (const auto &[source, error] : ownErrors)
     ops.push_back({source, error});
   sortBy(ops, [](const RoundedOp &op) { return -op.ownError; });
-  for (RoundedOp &op : MutableArrayRef(ops).take_front(mostRuns))
-    op.outputError =
-        judge(runRoundingOnly(op.source, subject, before, inputs), exact, /*tolerance=*/0).distance;
+  // One at a time, since each run holds the whole model.
+  forEachInParallel("ranking", std::min(mostRuns, ops.size()), /*threads=*/1, [&](size_t i) {
+    std::vector<Tensor> outputs = runRoundingOnly(ops[i].source, subject, before, inputs);
+    ops[i].outputError = judge(outputs, exact, /*tolerance=*/0).distance;
+  });
   sortBy(ops, [](const RoundedOp &op) { return -op.outputError.value_or(-1); });
   return ops;
 }

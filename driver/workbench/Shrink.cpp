@@ -62,6 +62,8 @@ public:
       removeRuns([&] { return outputsOf(best).size(); }, &Shrinker::removeOutputRun);
       rewriteEachOp(&Shrinker::foldSplatView);
       rewriteEachOp(&Shrinker::openLoop);
+      rewriteEachOp(&Shrinker::bypass<0>);
+      rewriteEachOp(&Shrinker::bypass<1>);
     } while (accepted != before);
     useRandomInputs();
     while (shrinkASize()) {
@@ -160,6 +162,16 @@ private:
     auto type = cast<ShapedType>(op->getResult(0).getType());
     op->replaceAllUsesWith(
         arith::ConstantOp::create(builder, op->getLoc(), splat.resizeSplat(type)));
+    return true;
+  }
+
+  /// Shortens a chain whose ends must stay connected.
+  template <unsigned Operand>
+  static bool bypass(Operation *op) {
+    if (op->getNumResults() != 1 || op->getNumOperands() <= Operand ||
+        op->getOperand(Operand).getType() != op->getResult(0).getType())
+      return false;
+    op->getResult(0).replaceAllUsesWith(op->getOperand(Operand));
     return true;
   }
 

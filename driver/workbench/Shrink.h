@@ -20,8 +20,8 @@ struct Case {
   int64_t countOps() const;
 };
 
-/// Removes ops and outputs, opens loops, and makes tensors smaller. A value that loses
-/// its op becomes an input that holds what the op computed, so the other ops see no change.
+/// Removes and bypasses ops, drops outputs, opens loops, and makes tensors smaller. A value that
+/// loses its op becomes an input that holds what the op computed, so the other ops see no change.
 Case shrink(Case start, function_ref<bool(const Case &)> stillFails);
 
 } // namespace weft

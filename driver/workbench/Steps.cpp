@@ -2,6 +2,7 @@
 
 #include "driver/workbench/Plugins.h"
 #include "runtime/Compare.h"
+#include "target/Error.h"
 
 namespace weft {
 namespace {
@@ -56,6 +57,16 @@ Runnable Snapshot::compile() {
 func::FuncOp Snapshot::getGraph() {
   compilation.interpretAfter(std::min(step.stage, Stage::AssignLayouts));
   return compilation.getModel();
+}
+
+Outcome runOn(const Runnable &program, ArrayRef<Tensor> inputs, const Step &step) {
+  if (!llvm::equal(program.inputs, inputs, [](const TensorSpec &spec, const Tensor &input) {
+        return spec.type == input.type() && spec.shape == input.shape();
+      }))
+    refuse("{} has changed the model's inputs, so there is nothing to compare with; keep the "
+           "signature as it is",
+           step.name);
+  return program.run({inputs.data(), inputs.size()});
 }
 
 Judgement judge(ArrayRef<Tensor> got, ArrayRef<Tensor> want, double tolerance) {

@@ -46,6 +46,9 @@ private:
   std::optional<Executable> executable;
 };
 
+/// Refuses a program whose inputs some pass has changed.
+Outcome runOn(const Runnable &program, ArrayRef<Tensor> inputs, const Step &step);
+
 /// How far a program's outputs are from those wanted.
 struct Judgement {
   /// The largest relative L2 distance of an output.

@@ -65,15 +65,19 @@ void verifyCommand(CompileOptions options, RunOptions run, int64_t ranked) {
 
   Table table{
       {{"after", "from the reference", "from the row above", "tolerance", "", "run on"}}, 1, 2};
-  std::string ranking;
-  auto print = [&] { writeText(standardOutput, align(table) + ranking); };
+  auto print = [&] { writeText(standardOutput, align(table)); };
+  std::optional<Step> unrounded;
+  auto printRanking = [&] {
+    if (unrounded && ranked > 0)
+      writeText(standardOutput, formatRanking(rankRounding(subject, *unrounded, inputs, ranked)));
+  };
   for (const Step &step : steps) {
     Outcome outcome;
     double tolerance = 0;
     try {
       Runnable program = snapshot.emplace(subject, step).compile();
       tolerance = run.tolerance.value_or(defaultTolerance(program.precision));
-      outcome = program.run(inputs);
+      outcome = runOn(program, inputs, step);
     } catch (const Error &) {
       table.rows.push_back({step.name, "", "", "", "FAILED", ""});
       print();
@@ -81,16 +85,19 @@ void verifyCommand(CompileOptions options, RunOptions run, int64_t ranked) {
     }
     snapshot.reset();
     Judgement judgement = judge(outcome.outputs, want, tolerance);
-    table.rows.push_back({step.name, formatDistance(judgement.distance),
-                          formatDistance(judge(outcome.outputs, previous, tolerance).distance),
+    double change = judge(outcome.outputs, previous, tolerance).distance;
+    table.rows.push_back({step.name, formatDistance(judgement.distance), formatDistance(change),
                           formatDistance(tolerance), judgement.wrongOutput ? "WRONG" : "ok",
                           outcome.machine});
+    bool isExtra = step.extraPasses > before.extraPasses;
     bool rounds = step.name == nameOf(Stage::CastBf16);
-    if (rounds && ranked > 0)
-      ranking = formatRanking(rankRounding(subject, before, inputs, ranked));
+    if (rounds)
+      unrounded = before;
     if (std::optional<size_t> output = judgement.wrongOutput) {
       print();
-      bool isChip = step.stage == Stage::Tile && step.extraPasses == before.extraPasses;
+      if (rounds)
+        printRanking();
+      bool isChip = step.runsOnTarget() && !isExtra;
       Culprit culprit = findCulprit(subject, before, step, inputs, *output, tolerance);
       refuse("{}: values go wrong {} {}: {}, and output '{}' follows ({}); {}", culprit.place,
              isChip ? "on" : "in", step.name, culprit.account,
@@ -98,10 +105,15 @@ void verifyCommand(CompileOptions options, RunOptions run, int64_t ranked) {
              rounds ? "keep the worst ops exact with --keep-f32, or all with --precision=f32"
                     : "`weft reduce` with the same flags makes a small test of it");
     }
+    if (isExtra && !run.tolerance && change > defaultTolerance(DType::F32))
+      note("{} moves the outputs by {}, which may be rounding or a bug that this tolerance hides; "
+           "try --precision=f32",
+           step.name, formatDistance(change));
     previous = std::move(outcome.outputs);
     before = step;
   }
   print();
+  printRanking();
 }
 
 } // namespace weft

@@ -30,7 +30,10 @@ void reverseTheOtherWay(graph::ReverseOp reverse) {
 void dropMask(tile::MaskOp mask) { mask.replaceAllUsesWith(mask.getSource()); }
 
 bool isOfMatmul(graph::ReduceOp reduce) {
-  return reduce.getSource().getDefiningOp<graph::MatmulOp>();
+  Operation *op = reduce.getSource().getDefiningOp();
+  while (op && graph::isElementwise(op))
+    op = op->getOperand(0).getDefiningOp();
+  return isa_and_present<graph::MatmulOp>(op);
 }
 
 void crashOnExpOfDifference(math::ExpOp exp) {
@@ -41,6 +44,10 @@ void crashOnExpOfDifference(math::ExpOp exp) {
 void invalidateReduce(graph::ReduceOp reduce) {
   if (isOfMatmul(reduce))
     reduce.setDims({7});
+}
+
+void addInput(func::FuncOp model) {
+  (void)model.insertArgument(0, model.getArgumentTypes().front(), {}, model.getLoc());
 }
 
 template <typename OpType>
@@ -64,6 +71,7 @@ void registerFaultyPasses() {
   add("wrong-reverse", reverseTheOtherWay);
   add("drop-masks", dropMask);
   add("crash-on-softmax", crashOnExpOfDifference);
+  add("add-input", addInput);
   add("invalid-reduce", invalidateReduce);
 }
 
