@@ -108,7 +108,9 @@ private:
 
   /// A copy that an earlier launch made serves again, unless the buffer may have changed since.
   static Value roundedCopy(Value buffer, tile::KernelOp caster, tile::LaunchOp user) {
-    auto launches = llvm::map_to_vector(buffer.getUsers(), llvm::CastTo<tile::LaunchOp>);
+    auto launches = llvm::map_to_vector(
+        llvm::make_filter_range(buffer.getUsers(), llvm::IsaPred<tile::LaunchOp>),
+        llvm::CastTo<tile::LaunchOp>);
     for (tile::LaunchOp earlier : launches) {
       auto intervenes = [&](tile::LaunchOp other) {
         Operation *step = user->getBlock()->findAncestorOpInBlock(*other);

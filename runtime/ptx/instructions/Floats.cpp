@@ -15,6 +15,17 @@ void decodeArithmetic(Decoder &decoder, size_t sources,
   decoder.require(type.bits != 16 || rounding == Rounding::Nearest);
   bool flush = decoder.take("ftz");
   std::function<Reg(Reg)> clamp = takeClamp(decoder);
+  // In Blackwell's mixed forms, such as add.f32.bf16, all sources but the last have a second type.
+  if (sources > 1 && decoder.hasFloatType()) {
+    Type half = decoder.takeType();
+    decoder.require(type.bits == 32 && half.bits == 16 && !half.packed && !flush);
+    Sources in;
+    for (size_t index = 1; index < sources; ++index)
+      in.push_back(widen(decoder, half, decoder.read(index, half)));
+    in.push_back(decoder.read(sources, type));
+    return decoder.setResult(
+        clamp(withRounding(decoder, rounding, [&] { return compute(type, in); })));
+  }
   computeElements(decoder, type, sources, [&](Sources in) {
     for (Reg &source : in)
       source = widen(decoder, type, flush ? flushSubnormal(decoder, type, source) : source);

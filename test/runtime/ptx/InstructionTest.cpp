@@ -151,6 +151,9 @@ TEST(PtxInstructions, Floats) {
       {"abs.bf16x2 %r0, 0xbf804000", 0x3f804000},
       {"add.rn.f16x2 %r0, 0x3c004000, 0x3c004000", 0x40004400},
       {"mul.ftz.f16 %h0, 0x0400, 0x3800", 0},
+      {"sub.rn.f32.bf16 %r0, 0x4040, 1.0", 0x40000000},
+      {"add.rn.f32.f16 %r0, 0x3c00, 0f34000000", 0x3f800001},
+      {"fma.rn.f32.bf16 %r0, 0x4040, 0x4000, 2.0", 0x41000000},
       {"fma.rn.relu.bf16 %h0, 0xbf80, 0x3f80, 0", 0},
       // 1.0625^2 is a tie, which the tiny addend breaks only if there is a single rounding.
       {"fma.rn.bf16 %h0, 0x3f88, 0x3f88, 0x0080", 0x3f91},
