@@ -4,6 +4,7 @@
 #include "frontend/DeadCode.h"
 #include "ir/graph/Constants.h"
 #include "ir/interpreter/Interpreter.h"
+#include "target/Limits.h"
 
 #include "mlir/IR/TypeUtilities.h"
 
@@ -175,6 +176,8 @@ std::optional<Ints> GraphBuilder::constantInts(Val x) const {
 }
 
 RankedTensorType GraphBuilder::tensorType(DType type, ArrayRef<int64_t> shape) const {
+  if (shape.size() > maxRank)
+    fail("a tensor has {} dimensions, and the limit is {}; merge some", shape.size(), maxRank);
   if (!isSaneShape(shape))
     fail("a tensor of shape {} has a negative size or too many elements; check the sizes that it "
          "is made from",

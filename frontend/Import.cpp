@@ -44,6 +44,27 @@ void refuseLookalikes(const std::string &path, StringRef bytes) {
          path, bytes.take_front(control).count('\n') + 1, bytes.bytes_begin()[control]);
 }
 
+/// MLIR's parser recurses into every bracket, with no limit of its own.
+void refuseDeepNesting(const std::string &path, StringRef text) {
+  constexpr int64_t deepestBracket = 400;
+  int64_t line = 0, depth = 0;
+  for (StringRef rest : llvm::split(text, '\n')) {
+    ++line;
+    for (bool quoted = false; !rest.empty() && (quoted || !rest.starts_with("//"));) {
+      char c = rest.front();
+      rest = rest.substr(quoted && c == '\\' ? 2 : 1);
+      quoted ^= c == '"';
+      if (!quoted && StringRef("([{<").contains(c) && ++depth > deepestBracket)
+        refuse("{}:{}: brackets nest more than {} deep; flatten the model", path, line,
+               deepestBracket);
+      if (!quoted && StringRef(")]}>").contains(c))
+        depth = std::max<int64_t>(depth - 1, 0);
+      if (!quoted && c == '-')
+        rest.consume_front(">");
+    }
+  }
+}
+
 OwningOpRef<ModuleOp> parseOwnIr(const std::string &path, StringRef text, MLIRContext &context) {
   std::string complaint;
   ScopedDiagnosticHandler handler(&context, [&](Diagnostic &diagnostic) {
@@ -103,6 +124,7 @@ ModelImporter openModel(const std::string &path) {
   refuseLookalikes(path, bytes);
   if (stablehlo::isStablehlo(bytes))
     return stablehlo::openText(path, bytes);
+  refuseDeepNesting(path, bytes);
   return [path, text = bytes.str()](const Bindings &, Folding, MLIRContext &context) {
     return parseOwnIr(path, text, context);
   };

@@ -10,6 +10,8 @@
 
 namespace weft {
 
+constexpr std::align_val_t pageAlignment{4096};
+
 void requireHostMemory(int64_t bytes) {
   if (bytes > sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE))
     refuse("running this program takes {} MiB of host memory, more than this machine can give; use "
@@ -20,15 +22,14 @@ void requireHostMemory(int64_t bytes) {
 HostArenaDevice::HostArenaDevice(int64_t bytes) {
   requireHostMemory(bytes);
   size_t size = std::max<int64_t>(bytes, 1);
-  void *memory = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (memory == MAP_FAILED)
-    throw std::bad_alloc();
+  // From the heap, whose bounds ASan knows.
+  void *memory = ::operator new(size, pageAlignment);
   madvise(memory, size, MADV_HUGEPAGE);
   std::memset(memory, 0xff, size);
   arena = {static_cast<std::byte *>(memory), size};
 }
 
-HostArenaDevice::~HostArenaDevice() { munmap(arena.data(), arena.size()); }
+HostArenaDevice::~HostArenaDevice() { ::operator delete(arena.data(), pageAlignment); }
 
 std::span<std::byte> HostArenaDevice::range(int64_t offset, int64_t bytes) const {
   if (offset < 0 || bytes < 0 || offset > std::ssize(arena) - bytes)

@@ -1,5 +1,7 @@
 #include "target/ExecutableChecks.h"
 
+#include "target/Limits.h"
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -42,7 +44,8 @@ std::optional<std::string> findDefect(const Binding &binding, const Program &pro
   const auto &[spec, layout, offset] = binding;
   if (!isKnown(spec.type))
     return fmt::format("'{}' has an unknown element type", spec.name);
-  if (!holdsShape(layout, spec.shape) || (layout.planes && byteWidth(spec.type) != 8))
+  if (std::ssize(spec.shape) > maxRank || !holdsShape(layout, spec.shape) ||
+      (layout.planes && byteWidth(spec.type) != 8))
     return fmt::format("the layout of '{}' does not hold its elements", spec.name);
   auto bytes = checkedProduct({layout.paddedRows, layout.paddedCols, byteWidth(spec.type)});
   if (!bytes || !liesWithin(offset, *bytes, program))
@@ -68,6 +71,8 @@ std::optional<std::string> findLoopDefect(const Program &program) {
       open.pop_back();
     if (loop.begin < lastBegin || loop.end <= loop.begin || loop.end > open.back().end)
       return "its loops do not nest around its launches";
+    if (std::ssize(open) > maxLoopDepth)
+      return fmt::format("its loops nest more than {} deep", maxLoopDepth);
     if (loop.trips < 0)
       return "a loop has a negative number of trips";
     if (!loop.isCounted() && !liesWithin(loop.condition, 1, program))

@@ -1,6 +1,7 @@
 #include "target/Loops.h"
 
 #include "target/Error.h"
+#include "target/Limits.h"
 
 namespace weft {
 namespace {
@@ -18,8 +19,12 @@ struct Walker {
         continue;
       }
       const Loop &loop = loops.front();
-      for (int64_t trip = 0; loop.isCounted() ? trip < loop.trips : isTrue(loop.condition); ++trip)
+      for (int64_t trip = 0; loop.isCounted() ? trip < loop.trips : isTrue(loop.condition);
+           ++trip) {
+        if (!loop.isCounted())
+          checkTrip(trip);
         walk(loop.begin, loop.end, loops.subspan(1));
+      }
       next = loop.end;
       while (!loops.empty() && loops.front().begin < next)
         loops = loops.subspan(1);

@@ -1,6 +1,7 @@
 #include "tools/CommandLine.h"
 
 #include "runtime/Messages.h"
+#include "target/Limits.h"
 
 #include <CLI/CLI.hpp>
 
@@ -54,6 +55,13 @@ void addInputFlags(CLI::App &app, RunOptions &run) {
   app.add_option(
       "--inputs", run.inputs,
       "An .npz, .npy, safetensors or ONNX .pb file, a folder of .npy or .pb files, or random");
+  app.add_option("--max-trips", runLimits().trips, "Stops a loop whose condition holds for longer")
+      ->check(CLI::PositiveNumber)
+      ->capture_default_str();
+  app.add_option("--max-instructions", runLimits().instructions,
+                 "Stops an emulated core, or an interpreted warp, that executes more")
+      ->check(CLI::PositiveNumber)
+      ->capture_default_str();
   app.add_option("--seed", run.seed, "For --inputs=random");
 }
 

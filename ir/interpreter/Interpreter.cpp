@@ -5,6 +5,7 @@
 #include "ir/interpreter/Elementwise.h"
 #include "ir/interpreter/GraphOps.h"
 #include "target/Error.h"
+#include "target/Limits.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -71,8 +72,11 @@ Results runBlock(Block &block, ArrayRef<Tensor> arguments, Observer observe) {
 
 Results runLoop(graph::LoopOp loop, Results carried, Values &values, Observer observe) {
   std::optional<uint64_t> trips = loop.getTrips();
-  for (uint64_t trip = 0; trips ? trip < *trips : carried.front().elements<uint8_t>()[0]; ++trip)
+  for (int64_t trip = 0; trips ? trip < *trips : carried.front().elements<uint8_t>()[0]; ++trip) {
+    if (!trips)
+      checkTrip(trip);
     carried = runBlock(*loop.getBody(), carried, values, observe);
+  }
   return carried;
 }
 

@@ -5,6 +5,7 @@
 #include "ir/interpreter/Interpreter.h"
 #include "passes/Passes.h"
 #include "target/Error.h"
+#include "target/Limits.h"
 
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Iterators.h"
@@ -90,6 +91,10 @@ LogicalResult checkType(Value value) {
                                         "or i64";
   if (!tensor.hasRank())
     return success();
+  if (tensor.getRank() > maxRank)
+    return emitError(value.getLoc())
+           << "a tensor has " << tensor.getRank() << " dimensions, and the limit is " << maxRank
+           << "; merge some";
   // Only stored tensors must be small, which assign-layouts checks; but kernels count in 32 bits
   // along each dimension, and through the elements of a reshape.
   auto known = llvm::filter_to_vector(tensor.getShape(), ShapedType::isStatic);
@@ -100,11 +105,21 @@ LogicalResult checkType(Value value) {
   return success();
 }
 
+int64_t loopDepth(Operation *op) {
+  int64_t depth = 0;
+  for (; op; op = op->getParentOp())
+    depth += isa<LoopOp>(op);
+  return depth;
+}
+
 LogicalResult checkOps(func::FuncOp model) {
   WalkResult walk =
       model.getBody().walk([](Operation *op) -> WalkResult {
         if (op->hasTrait<OpTrait::IsTerminator>())
           return success();
+        if (isa<LoopOp>(op) && loopDepth(op) > maxLoopDepth)
+          return LogicalResult(emitError(op->getLoc())
+                               << "loops nest more than " << maxLoopDepth << " deep; merge some");
         if (auto constant = dyn_cast<arith::ConstantOp>(op))
           return verifyElements(op, cast<ElementsAttr>(constant.getValue()));
         // Kernels compute one value an op, and not every target can fuse a multiply with an add.

@@ -4,6 +4,7 @@
 #include "runtime/cuda/Replay.h"
 #include "target/Arithmetic.h"
 #include "target/Error.h"
+#include "target/Limits.h"
 
 #include <algorithm>
 #include <array>
@@ -111,8 +112,10 @@ private:
         for (int64_t trip = 0; trip < step.loop->trips; ++trip)
           replay(step.body);
       else
-        while (isTrue(step.loop->condition))
+        for (int64_t trip = 0; isTrue(step.loop->condition); ++trip) {
+          checkTrip(trip);
           replay(step.body);
+        }
     }
   }
 

@@ -7,6 +7,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <atomic>
+#include <csignal>
 #include <cstring>
 #include <filesystem>
 
@@ -25,6 +27,32 @@ struct OpenFile {
   }
 
   const int descriptor;
+};
+
+/// Puts off the signals that ask the process to end, until a temporary file has been removed.
+class DeferredSignals {
+public:
+  DeferredSignals() {
+    // Without SA_RESTART, a write that is blocked fails.
+    struct sigaction note{};
+    note.sa_handler = [](int signal) { received = signal; };
+    for (auto &[signal, action] : earlier)
+      if (sigaction(signal, nullptr, &action) == 0 && action.sa_handler != SIG_IGN)
+        sigaction(signal, &note, nullptr);
+  }
+  DeferredSignals(const DeferredSignals &) = delete;
+  ~DeferredSignals() {
+    for (const auto &[signal, action] : earlier)
+      sigaction(signal, &action, nullptr);
+    if (int signal = received.exchange(0))
+      std::raise(signal);
+  }
+
+  static inline std::atomic<int> received = 0;
+
+private:
+  std::pair<int, struct sigaction> earlier[4] = {
+      {SIGINT, {}}, {SIGTERM, {}}, {SIGHUP, {}}, {SIGPIPE, {}}};
 };
 
 /// A new, empty file that is removed unless it has been moved.
@@ -50,6 +78,11 @@ struct TemporaryFile {
   refuse("{}: cannot write the file: {}; choose another path", path, std::strerror(error));
 }
 
+void stopIfInterrupted(const std::string &path) {
+  if (DeferredSignals::received)
+    refuseToWrite(path, EINTR);
+}
+
 Tensor readStream(const OpenFile &file, const std::string &path) {
   auto contents = std::make_shared<std::vector<std::byte>>();
   std::array<std::byte, 1 << 16> chunk;
@@ -62,8 +95,10 @@ Tensor readStream(const OpenFile &file, const std::string &path) {
 }
 
 void writeAll(const OpenFile &file, std::span<const std::byte> bytes, const std::string &path) {
+  constexpr size_t pieceBytes = 1 << 26;
   while (!bytes.empty()) {
-    ssize_t written = write(file.descriptor, bytes.data(), bytes.size());
+    stopIfInterrupted(path);
+    ssize_t written = write(file.descriptor, bytes.data(), std::min(bytes.size(), pieceBytes));
     if (written < 0)
       refuseToWrite(path);
     bytes = bytes.subspan(written);
@@ -129,10 +164,12 @@ void replaceFile(const std::string &path, const std::function<void(const std::st
   checkWritable(path);
   bool toStream = isStream(path);
   fs::path destination = toStream ? fs::path() : destinationOf(path);
+  DeferredSignals signals;
   TemporaryFile temporary(toStream ? fs::temp_directory_path() : destination.parent_path());
   if (!temporary.created)
     refuseToWrite(path);
   create(temporary.path);
+  stopIfInterrupted(path);
   if (toStream)
     return writeFile(path, [&](const ByteSink &sink) { sink(readFile(temporary.path).bytes()); });
   if (chmod(temporary.path.c_str(), permissionsFor(destination)) != 0 ||

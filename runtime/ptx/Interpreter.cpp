@@ -14,10 +14,17 @@ namespace {
 constexpr int64_t maxBlockThreads = 1024, maxGridBlocks = INT32_MAX;
 constexpr int64_t maxStaticSharedBytes = 48 << 10, maxLocalBytes = 512 << 10;
 
+size_t hostThreads() {
+  constexpr int64_t mostThreads = 1024;
+  const char *chosen = std::getenv("WEFT_THREADS");
+  int64_t count = chosen ? std::strtoll(chosen, nullptr, 10) : 0;
+  return std::clamp<int64_t>(count > 0 ? count : std::thread::hardware_concurrency(), 1,
+                             mostThreads);
+}
+
 } // namespace
 
-Interpreter::Interpreter(std::string_view text)
-    : workers(std::max(std::thread::hardware_concurrency(), 1U)) {
+Interpreter::Interpreter(std::string_view text) : workers(hostThreads()) {
   Module module = parseModule(text);
   ModuleVariables placed;
   for (const Entry &entry : module.entries)

@@ -2,6 +2,7 @@
 
 #include "runtime/ptx/Block.h"
 #include "target/Error.h"
+#include "target/Limits.h"
 
 #include <algorithm>
 
@@ -118,6 +119,8 @@ bool Warp::steer(const Op &op, Mask mask) {
   State state = State::Ready;
   switch (op.flow) {
   case Flow::Branch:
+    if (instructions > runLimits().instructions)
+      refuseInstructions();
     next = &block->kernel().ops[op.immediate];
     break;
   case Flow::Exit:

@@ -1,6 +1,7 @@
 #include "runtime/systolic/Core.h"
 
 #include "target/Error.h"
+#include "target/Limits.h"
 #include "target/Loops.h"
 
 namespace weft::emulator {
@@ -9,8 +10,9 @@ using enum vliw::Opcode;
 
 Core::Core(const Chip &chip, const DecodedCode &code, int64_t number,
            std::optional<std::span<std::byte>> hbm, Profile *profile)
-    : code(code), number(number), scalars(chip.systolic()->scalarRegisters, -1),
-      smemBytes(chip.systolic()->smemBytesPerCore), timing(chip, code), profile(profile) {
+    : code(code), number(number), bundlesLeft(runLimits().instructions),
+      scalars(chip.systolic()->scalarRegisters, -1), smemBytes(chip.systolic()->smemBytesPerCore),
+      timing(chip, code), profile(profile) {
   scalars.insert(scalars.end(), code.scalarConstants.begin(), code.scalarConstants.end());
   if (hbm)
     datapath.emplace(*chip.systolic(), code, *hbm);
@@ -45,8 +47,13 @@ bool Core::loopsAgain(int64_t tripsLeft) {
 }
 
 bool Core::leavesLoop(int64_t condition) {
-  if (datapath)
+  if (datapath) {
+    int64_t &trip = openLoops[nextPc];
+    if (condition != 0)
+      checkTrip(trip);
+    trip = condition == 0 ? 0 : trip + 1;
     return condition == 0;
+  }
   if (openLoops.erase(nextPc) > 0)
     return true;
   openLoops[nextPc] = trips;
@@ -126,6 +133,8 @@ Core::Stop Core::run(int64_t cycle, bool skipCalls) {
       pc = nextPc++;
       if (pc == std::ssize(code.bundles))
         fault("runs past the last bundle");
+      if (--bundlesLeft < 0)
+        refuseInstructions();
       const DecodedBundle &bundle = code.bundles[pc];
       if (profile) [[unlikely]]
         profile->issue(timing, pc, bundle, scalars.data());
@@ -142,6 +151,8 @@ Core::Stop Core::run(int64_t cycle, bool skipCalls) {
       }
     }
   } catch (const Error &trap) {
+    if (trap.kind != Error::Kind::Fault)
+      throw;
     fault("core {} trapped at {}: {}", number, code.describe(pc), trap.what());
   }
 }

@@ -38,9 +38,10 @@ private:
 
   const DecodedCode &code;
   int64_t number;
-  int64_t nextPc = 0;
+  int64_t nextPc = 0, bundlesLeft;
   std::vector<int64_t> scalars, returnPcs;
   /// Without values: each loop branch that has been passed once, and `trips` as it was before.
+  /// With them: the trips so far of each loop with a condition.
   std::map<int64_t, int64_t> openLoops;
   int64_t trips = 1;
   /// Grows as it is used.
