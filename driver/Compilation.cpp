@@ -271,7 +271,7 @@ Program Compilation::compileProgram() {
 
 Executable Compilation::compileExecutable() {
   runThrough(Stage::PlanMemory);
-  Executable executable{getChip(), narrowestFloat, packWeights(model)};
+  Executable executable{getChip(), narrowestFloat, packWeights(model, ownContext != nullptr)};
   executable.programs.push_back(compileProgram());
   return executable;
 }

@@ -3,6 +3,8 @@
 #include "ir/graph/Constants.h"
 #include "ir/graph/Model.h"
 
+#include "mlir/IR/DialectResourceBlobManager.h"
+
 namespace weft {
 namespace {
 
@@ -108,7 +110,13 @@ Program describeProgram(func::FuncOp model) {
   return program;
 }
 
-std::vector<Weights> packWeights(func::FuncOp model) {
+std::vector<Weights> packWeights(func::FuncOp model, bool freesBlobs) {
+  auto blobOf = [](tile::ConstantOp constant) {
+    auto resource = dyn_cast<DenseResourceElementsAttr>(constant.getValue());
+    return resource ? resource.getRawHandle().getResource() : nullptr;
+  };
+  DenseMap<void *, int64_t> holders;
+  model.walk([&](tile::ConstantOp constant) { ++holders[blobOf(constant)]; });
   std::vector<Weights> weights;
   model.walk([&](tile::ConstantOp constant) {
     tile::BufferType type = typeOf(constant);
@@ -116,6 +124,10 @@ std::vector<Weights> packWeights(func::FuncOp model) {
     std::ranges::fill(stored.bytes(), std::byte{0});
     pack(graph::toTensor(constant.getValue()), type.getLayout(), stored.bytes());
     weights.push_back({*tile::arenaOffset(constant), std::move(stored)});
+    if (auto *blob = blobOf(constant); freesBlobs && blob && --holders[blob] == 0)
+      blob->setBlob(AsmResourceBlob());
+    IRRewriter(constant).replaceOpWithNewOp<tile::AllocOp>(constant, type,
+                                                           constant.getOffsetAttr());
   });
   return weights;
 }

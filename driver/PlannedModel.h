@@ -16,7 +16,8 @@ LogicalResult verifyPlan(func::FuncOp model);
 Program describeProgram(func::FuncOp model);
 
 /// Each constant in its layout, with zeros for padding.
-std::vector<Weights> packWeights(func::FuncOp model);
+/// Each leaves a plain buffer in the IR. `freesBlobs` needs a context that no other module shares.
+std::vector<Weights> packWeights(func::FuncOp model, bool freesBlobs);
 
 /// Calls `visit` once on each launch of `model` in order, with its kernel.
 void forEachLaunch(func::FuncOp model, function_ref<void(tile::LaunchOp, tile::KernelOp)> visit);

@@ -7,6 +7,8 @@
 #include <onnx/onnx_pb.h>
 
 #include <cstring>
+#include <filesystem>
+#include <fstream>
 
 namespace weft::onnx {
 namespace {
@@ -251,8 +253,14 @@ Model readModel(const std::string &path, StringRef bytes) {
   proto::ModelProto message;
   if (!llvm::isInt<32>(bytes.size()))
     refuse("{}: an ONNX file cannot exceed 2 GB; save the weights as external data", path);
-  if (!message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())) ||
-      !message.has_graph() || message.opset_import().empty())
+  // Reading through `bytes`, which are mapped, would leave the whole file resident beside its copy.
+  std::ifstream file;
+  if (std::error_code ignored; std::filesystem::is_regular_file(path, ignored))
+    file.open(path, std::ios::binary);
+  bool parsed = file.is_open()
+                    ? message.ParseFromIstream(&file)
+                    : message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()));
+  if (!parsed || !message.has_graph() || message.opset_import().empty())
     refuse("{}: this ONNX file is truncated or damaged; download or export it again", path);
   return Reader(path).read(message);
 }

@@ -77,9 +77,12 @@ struct PlanMemory : impl::PlanMemoryBase<PlanMemory> {
     Arena arena;
     for (auto constant : model.getOps<tile::ConstantOp>())
       constant.setOffset(arena.allocate(bytesOf(constant)));
-    for (BlockArgument input : model.getArguments())
-      model.setArgAttr(input.getArgNumber(), tile::offsetAttr,
-                       builder.getI64IntegerAttr(arena.allocate(bytesOf(input))));
+    // All at once, since setting one copies them all.
+    model.setAllArgAttrs(llvm::map_to_vector(model.getArguments(), [&](BlockArgument input) {
+      NamedAttrList attributes(model.getArgAttrDict(input.getArgNumber()));
+      attributes.set(tile::offsetAttr, builder.getI64IntegerAttr(arena.allocate(bytesOf(input))));
+      return attributes.getDictionary(&getContext());
+    }));
     int64_t residentBytes = arena.size;
     OnChipPlan onChip = planOnChip(model, *chip);
     placeTemporaries(model.front(), arena, onChip);

@@ -17,6 +17,19 @@ bool computeTheSame(FusionOp a, FusionOp b) {
                                                     OperationEquivalence::IgnoreLocations);
 }
 
+llvm::hash_code hashOf(Block &body) {
+  DenseMap<Value, size_t> numbers;
+  auto numberOf = [&](Value value) {
+    return llvm::hash_value(numbers.try_emplace(value, numbers.size()).first->second);
+  };
+  llvm::hash_code hash = 0;
+  for (Operation &op : body)
+    hash = llvm::hash_combine(
+        hash, OperationEquivalence::computeHash(&op, numberOf, numberOf,
+                                                OperationEquivalence::IgnoreLocations));
+  return hash;
+}
+
 /// "jit(f)/dense/dot_general" gives "dot_general".
 std::string identifierFor(StringRef source) {
   source = source.rtrim('/');
@@ -43,7 +56,8 @@ SmallVector<unsigned> inputsRead(FusionOp fusion, const ElementProgram &program)
 FailureOr<SmallVector<KernelUse>> KernelLibrary::kernelsFor(FusionOp fusion, bool inPlace) {
   OpBuilder builder(model);
   OperandRange inputs = fusion.getInputs();
-  auto &alike = compiled[builder.getFunctionType(inputs.getTypes(), fusion.getResultTypes())];
+  Type type = builder.getFunctionType(inputs.getTypes(), fusion.getResultTypes());
+  auto &alike = compiled[{type, hashOf(*fusion.getBody())}];
   for (const Compiled &earlier : alike)
     if (earlier.inPlace == inPlace && computeTheSame(earlier.fusion, fusion))
       return earlier.kernels;

@@ -32,7 +32,8 @@ private:
   func::FuncOp model;
   const Backend &backend;
   const Chip &chip;
-  DenseMap<FunctionType, std::vector<Compiled>> compiled;
+  /// By the fusion's type and the hash of its body.
+  DenseMap<std::pair<Type, unsigned>, std::vector<Compiled>> compiled;
   int64_t kernelCount = 0;
 };
 
