@@ -3,6 +3,8 @@ project(Weft VERSION 0.1.0 LANGUAGES C CXX)
 
 option(WEFT_RUNTIME_ONLY "Build only target/, runtime/ and weft-run, which need no LLVM" OFF)
 option(WEFT_TESTS "Build the tests" ON)
+option(WEFT_FUZZERS "Instrument everything for libFuzzer, and build its programs" OFF)
+set(WEFT_SANITIZERS "" CACHE STRING "For -fsanitize=, such as address,undefined")
 
 include(cmake/Weft.cmake)
 

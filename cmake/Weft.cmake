@@ -17,6 +17,14 @@ endif()
 # Contraction into fused multiply-adds would make emulated results depend on the host.
 add_compile_options(-Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers
                     -Wno-sign-compare -ffp-contract=off -fno-semantic-interposition)
+if(WEFT_SANITIZERS)
+  add_compile_options(-fsanitize=${WEFT_SANITIZERS} -fno-sanitize-recover=all -O1
+                      -gline-tables-only -fdebug-prefix-map=${PROJECT_SOURCE_DIR}=.)
+  add_link_options(-fsanitize=${WEFT_SANITIZERS})
+endif()
+if(WEFT_FUZZERS)
+  add_compile_options(-fsanitize=fuzzer-no-link)
+endif()
 include_directories(${PROJECT_SOURCE_DIR})
 include_directories(SYSTEM ${PROJECT_BINARY_DIR})
 
@@ -42,5 +50,8 @@ function(weft_library name)
   add_library(${name} SHARED ${sources})
   set_target_properties(${name} PROPERTIES DEFINE_SYMBOL "")
   target_link_libraries(${name} PUBLIC fmt::fmt ${ARG_LINK})
-  target_link_options(${name} PRIVATE LINKER:--no-undefined)
+  # A sanitizer's own symbols are in the program.
+  if(NOT WEFT_SANITIZERS)
+    target_link_options(${name} PRIVATE LINKER:--no-undefined)
+  endif()
 endfunction()

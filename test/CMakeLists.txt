@@ -27,6 +27,8 @@ target_compile_definitions(StandInDriver
                            INTERFACE WEFT_STAND_IN_DRIVER="$<TARGET_FILE:StandInDriver>")
 target_link_libraries(runtime-tests PRIVATE StandInDriver)
 
+add_subdirectory(fuzz/parsers)
+
 if(NOT WEFT_RUNTIME_ONLY)
   weft_unit_tests(ir LINK WeftIR)
   weft_unit_tests(passes LINK WeftPasses)
@@ -44,7 +46,14 @@ if(NOT WEFT_RUNTIME_ONLY)
   weft_use_mlir(FaultyPasses)
   target_link_libraries(FaultyPasses PRIVATE WeftPasses)
 
+  add_executable(check-graphs fuzz/CheckGraphs.cpp)
+  weft_use_mlir(check-graphs)
+  target_link_libraries(check-graphs PRIVATE WeftDriver)
+
   find_program(LIT lit REQUIRED HINTS ${LLVM_TOOLS_BINARY_DIR})
   configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
   add_test(NAME lit COMMAND ${LIT} -sv ${CMAKE_CURRENT_BINARY_DIR})
+  # MLIR's libraries are not instrumented, so they would not undo what its headers poison.
+  get_directory_property(tests TESTS)
+  set_property(TEST ${tests} APPEND PROPERTY ENVIRONMENT ASAN_OPTIONS=allow_user_poisoning=0)
 endif()
