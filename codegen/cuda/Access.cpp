@@ -4,7 +4,8 @@ namespace weft::cuda {
 
 std::optional<Axis> Access::contiguous() const {
   for (Axis axis : {Cols, Rows})
-    if (strides[axis] == 1 && sizesOf(tile)[axis] > 1 && (!offsets || sizesOf(offsets)[axis] == 1))
+    if (strides[axis] == 1 && sizesOf(tile)[axis] > 1 &&
+        (!offsets || sizesOf(offsets)[axis] == 1) && (axis == Cols || rowCounts.empty()))
       return axis;
   return std::nullopt;
 }
@@ -18,6 +19,8 @@ int64_t Access::width() const {
   width = std::gcd(width, tile::knownMultiple(base));
   if (sizesOf(tile)[across(*axis)] > 1)
     width = std::gcd(width, strides[across(*axis)]);
+  for (int64_t stride : rowStrides)
+    width = std::gcd(width, stride);
   if (offsets)
     width = std::gcd(width, tile::knownMultiple(offsets));
   return isStore ? std::gcd(width, tile::knownMultiple(valid[*axis])) : width;

@@ -11,8 +11,8 @@ struct Access {
   explicit Access(Op op)
       : tile(op.getTile()), buffer(op.getBuffer()), base(op.getBase()), offsets(op.getOffsets()),
         valid{op.getValidRows(), op.getValidCols()},
-        strides{op.getStrides()[Rows], op.getStrides()[Cols]},
-        isStore(std::is_same_v<Op, tile::StoreOp>) {}
+        strides{op.getStrides()[Rows], op.getStrides()[Cols]}, rowCounts(op.getRowCounts()),
+        rowStrides(op.getRowStrides()), isStore(std::is_same_v<Op, tile::StoreOp>) {}
 
   Type element() const { return getElementTypeOrSelf(tile); }
   /// The axis along which elements are neighbours in memory, if any.
@@ -27,6 +27,8 @@ struct Access {
   Value tile, buffer, base, offsets;
   std::array<Value, 2> valid;
   Sizes strides;
+  /// The loops within one step of `strides[Rows]`, outermost first.
+  ArrayRef<int64_t> rowCounts, rowStrides;
   bool isStore;
 };
 

@@ -21,6 +21,8 @@ class CudaBackend : public Backend {
     return cuda::blockSizes(kernel, axis);
   }
 
+  bool nestsRows() const override { return true; }
+
   std::optional<double> estimateSeconds(const Chip &chip, const KernelProfile &kernel,
                                         BlockShape block) const override {
     return cuda::estimateSeconds(chip, kernel, block);

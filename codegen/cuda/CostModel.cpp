@@ -291,6 +291,11 @@ std::optional<Strategy> chooseSkeleton(const Chip &chip, const KernelProfile &ke
 
 /// Whether all that follows the kernel's one loop can wait for the loop's parts to be merged.
 bool canSplit(const KernelProfile &kernel) {
+  // The kernel that merges cuts tiles between any two rows.
+  if (llvm::any_of(kernel.accesses, [](const AccessProfile &access) {
+        return access.rowRun > 0 && !access.spans[Depth] && !access.spans[Head];
+      }))
+    return false;
   if (kernel.hasContraction())
     return !kernel.attention || !kernel.attention->isCausal;
   return kernel.reductions == 1 && kernel.serialSteps == 1 &&
@@ -298,6 +303,15 @@ bool canSplit(const KernelProfile &kernel) {
            return access.isStore && ((kernel.reduced[Rows] && access.spans[Rows]) ||
                                      (kernel.reduced[Cols] && access.spans[Cols]));
          });
+}
+
+/// Rows over nested loops pay where they fill the tensor cores, and leave vectors whole.
+bool suitsRows(const KernelProfile &kernel, int64_t rows) {
+  return kernel.rowGroup == 1 ||
+         (kernel.hasContraction() && rows >= kernel.rowGroup &&
+          llvm::none_of(kernel.accesses, [&](const AccessProfile &access) {
+            return access.contiguous == Rows && (access.rowRun > 0 || rows % kernel.rowGroup != 0);
+          }));
 }
 
 /// What is left of the kernel when another does all that follows its loop.
@@ -333,6 +347,8 @@ SmallVector<int64_t> blockSizes(const KernelProfile &kernel, Axis axis) {
 std::optional<Strategy> chooseStrategy(const Chip &chip, const KernelProfile &kernel,
                                        BlockShape block) {
   constexpr int64_t mostParts = 32, mostWaves = 4;
+  if (!suitsRows(kernel, block[Rows]))
+    return std::nullopt;
   std::optional<Strategy> best = chooseSkeleton(chip, kernel, block, 1);
   Workload whole(chip, kernel, block);
   int64_t most = std::min(mostParts, mostWaves * whole.gpu.multiprocessors / whole.blocks);

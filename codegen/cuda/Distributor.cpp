@@ -207,6 +207,11 @@ void Distributor::store(const Access &access) {
     b.barrier();
 }
 
+void Distributor::prefetch(const Access &access) {
+  for (const Vector &run : placement.vectors(Cols, placement.map[Cols].run))
+    b.prefetch(address(access, run, isValid(access.tile, run.offset, access.valid)));
+}
+
 void Distributor::copyAsync(const Access &access, tile::MaskOp mask, const SharedTile &to) {
   Axis minor = access.minor();
   int64_t elementBytes = bytesOf(access.element());
@@ -251,6 +256,15 @@ Value Distributor::address(const Access &access, const Vector &vector, Value isU
   Value index = b.value(0);
   int64_t fixed = 0;
   for (Axis axis : {Rows, Cols}) {
+    if (axis == Rows && !access.rowCounts.empty()) {
+      Value row = b.add(own.origin[Rows], vector.offset[Rows]);
+      for (auto [count, stride] : llvm::reverse(llvm::zip(access.rowCounts, access.rowStrides))) {
+        index = b.add(index, b.mul(b.digit(row, 1, count), stride));
+        row = b.apply<arith::DivUIOp>(row, count);
+      }
+      index = b.add(index, b.mul(row, access.strides[Rows]));
+      continue;
+    }
     index = b.add(index, b.mul(own.origin[axis], access.strides[axis]));
     fixed += vector.offset[axis] * access.strides[axis];
   }

@@ -30,6 +30,8 @@ public:
   /// Translates every op but the terminator, in order.
   void translate(Block &block);
   void store(const Access &access);
+  /// Asks the L2 cache for the start of each run of a load.
+  void prefetch(const Access &access);
   /// Starts to copy a tile to shared memory, with zeros wherever the load or `mask`, which may be
   /// null, is not valid.
   void copyAsync(const Access &access, tile::MaskOp mask, const SharedTile &to);

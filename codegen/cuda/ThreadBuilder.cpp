@@ -212,6 +212,14 @@ void ThreadBuilder::store(Value pointer, ArrayRef<Value> elements) {
   LLVM::StoreOp::create(*this, packed, pointer, stored.size() * bytesOf(stored.front().getType()));
 }
 
+void ThreadBuilder::keepLoadsInPlace() {
+  auto function = cast<LLVM::LLVMFuncOp>(entry->getParentOp());
+  for (int64_t buffer = 0; buffer < bufferCount; ++buffer) {
+    function.removeArgAttr(buffer, LLVM::LLVMDialect::getReadonlyAttrName());
+    function.removeArgAttr(buffer, LLVM::LLVMDialect::getNoAliasAttrName());
+  }
+}
+
 Slots ThreadBuilder::assemble(StringRef text, ValueRange inputs, TypeRange results,
                               ValueRange updated) {
   auto letterOf = [](Type type) {

@@ -68,6 +68,9 @@ public:
   /// One access of `count` elements, aligned to their total size.
   Slots load(Value pointer, Type element, int64_t count);
   void store(Value pointer, ArrayRef<Value> elements);
+  void prefetch(Value pointer) { assemble("prefetch.global.L2 [$0];", pointer); }
+  /// Forgoes the non-coherent cache, so that ptxas moves no load across a fence.
+  void keepLoadsInPlace();
 
   /// PTX that LLVM keeps in order with all accesses. It numbers the results first, and then the
   /// inputs. The results start as `updated`, if that is given.

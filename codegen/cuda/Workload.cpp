@@ -22,7 +22,7 @@ Workload::Workload(const Chip &chip, const KernelProfile &kernel, BlockShape blo
   for (Axis axis : {Rows, Cols, Depth})
     if (block[axis] > 0)
       (axis == Depth || kernel.reduced[axis] ? steps : blocks) *=
-          std::max<int64_t>(ceilDiv(kernel.extents[axis], block[axis]), 1);
+          std::max<int64_t>(ceilDiv(kernel.extents[axis], kernel.strideOf(axis, block[axis])), 1);
   steps /= parts;
 }
 
@@ -37,7 +37,8 @@ double Workload::bytesWithin(const AccessProfile &access, BlockShape sizes) cons
 double Workload::traffic(const AccessProfile &access, int64_t granuleBytes) const {
   BlockShape valid;
   for (Axis axis : {Rows, Cols, Depth})
-    valid[axis] = std::clamp<int64_t>(kernel.extents[axis], 1, std::max<int64_t>(block[axis], 1));
+    valid[axis] = std::clamp<int64_t>(kernel.extents[axis], 1,
+                                      std::max<int64_t>(kernel.strideOf(axis, block[axis]), 1));
   int64_t segment = access.elementBytes;
   if (access.contiguous)
     segment *= access.contiguous == Head ? kernel.attention->head : valid[*access.contiguous];

@@ -267,7 +267,7 @@ private:
     profile.irregular = !program.space.isLinear(access.address);
     profile.alignment = access.address.constant;
     for (auto [loop, stride] : access.address.terms)
-      if (schedule.extents.contains(loop) &&
+      if ((schedule.extents.contains(loop) || schedule.axisOf(loop)) &&
           !(profile.contiguous && schedule.axisOf(loop) == profile.contiguous))
         profile.alignment = std::gcd(profile.alignment, stride);
     return profile;
@@ -296,7 +296,9 @@ private:
       for (Axis axis : schedule.operandAxes(operand)) {
         access.spans[axis] = true;
         // Lines that repeat or run backwards are no matrix that a copy engine can be given.
-        if (schedule.axes[axis] && schedule.stride(load->access.address, axis) < 1)
+        auto advances = [&](Var loop) { return load->access.address.coefficient(loop) > 0; };
+        if ((schedule.axes[axis] && !advances(*schedule.axes[axis])) ||
+            (axis == Rows && !llvm::all_of(llvm::make_first_range(schedule.innerRows), advances)))
           access.alignment = 1;
       }
     }

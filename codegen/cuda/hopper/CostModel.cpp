@@ -21,10 +21,12 @@ public:
     std::optional<double> cycles = kernel.attention ? attention(head) : contraction();
     if (!cycles)
       return std::nullopt;
+    // Steps that are shallower than a line ask memory for less at a time.
+    bool isShallow = block[Depth] < std::min(longestLineBytes / bf16Bytes, kernel.extents[Depth]);
     // The first tile waits for its operands, and the last for its stores.
     return load.gpu.launchSeconds +
            (1.5 * memoryLatencyCycles + fetchCycles() / 2) / load.chip.clockHz +
-           overlapped({*cycles / load.chip.clockHz, load.hbmSeconds()});
+           overlapped({*cycles / load.chip.clockHz, load.hbmSeconds() * (isShallow ? 1.1 : 1)});
   }
 
 private:
@@ -106,6 +108,9 @@ std::optional<double> estimateSeconds(const Workload &load) {
   for (const AccessProfile &access : ArrayRef(kernel.accesses).take_front(operandsOf(kernel)))
     if (!access.contiguous || access.alignment % (vectorBytes / bf16Bytes) != 0)
       return std::nullopt;
+  // A box must fill the whole tile.
+  if (load.block[Rows] % kernel.rowGroup != 0)
+    return std::nullopt;
   int64_t head = kernel.attention ? headBlockOf(kernel) : 0;
   std::optional<Plan> plan = Plan::of(
       load.gpu, {load.block, load.blocks, head, kernel.attention && kernel.attention->isCausal});

@@ -14,6 +14,8 @@ constexpr int64_t longestUnrolled = 1536;
 WarpEpilogue::WarpEpilogue(Roles &roles, const Epilogue &epilogue)
     : roles(roles), b(roles.b), result(epilogue.result), cols(sizesOf(result)[Cols]),
       outboxes(roles.addMemory(roles.plan.consumers * warpsPerGroup * 2 * outboxBytes)) {
+  // Otherwise ptxas starts more of them than there are registers for.
+  b.keepLoadsInPlace();
   // What several outputs share stays in registers until the last is stored.
   int64_t runCols = std::min(cols, epilogue.stores.size() > 2 ? side : longestLineBytes / 2);
   int64_t count = roles.plan.slabs * cols / side;
@@ -60,6 +62,9 @@ void WarpEpilogue::place(const Distributor &scalars, Value trip) {
 }
 
 void WarpEpilogue::loadAheadOf(int64_t square) {
+  // They start in bursts, since the fence before each store may wait for all that have started.
+  if (square < squaresLoaded)
+    return;
   // Without a loop, each square that is done with frees its sums.
   int64_t room = spare + (trips == 1 ? square * slotsPerSquare : 0);
   for (; squaresLoaded < squaresPerTrip && (squaresLoaded - square) * registersPerSquare <= room;
@@ -68,7 +73,22 @@ void WarpEpilogue::loadAheadOf(int64_t square) {
       squares[squaresLoaded].get(load);
 }
 
+void WarpEpilogue::prefetch(const Distributor &scalars, const Access &access) {
+  if (sizesOf(access.tile) != sizesOf(result) || access.contiguous() != Cols)
+    return;
+  // Two lanes share the cache lines of each of the warp's rows.
+  int64_t run = std::min(longestLineBytes / bytesOf(access.element()), cols / 2);
+  Placement lines = Placement::of(b, {{Spread{1, side, 1, 2}, Spread{run, 2, cols / 2, 1}}});
+  lines.origin[Rows] = b.add(lines.origin[Rows], roles.warpTop());
+  for (int64_t slab = 0; slab < roles.plan.slabs; ++slab) {
+    scalars.with(lines).prefetch(access);
+    lines.origin[Rows] = b.add(lines.origin[Rows], slabRows);
+  }
+}
+
 void WarpEpilogue::begin(const Distributor &scalars) {
+  for (Value load : loads)
+    prefetch(scalars, Access(load.getDefiningOp<tile::LoadOp>()));
   if (trips > 1)
     return;
   place(scalars, b.value(0));

@@ -32,6 +32,7 @@ private:
   void place(const Distributor &scalars, Value trip);
   /// The first row and column of a square of the current trip.
   std::array<Value, 2> cornerOf(int64_t square);
+  void prefetch(const Distributor &scalars, const Access &access);
   void loadAheadOf(int64_t square);
   void write(const Output &output, int64_t square);
 

@@ -24,19 +24,32 @@ bool TensorView::addAxis(Axis axis, tile::MaskOp mask, LinearIndex &address) {
   Value kept = !mask ? Value() : axis == Rows ? mask.getValidRows() : mask.getValidCols();
   bool isMasked = kept && !isWhole(kept);
   Value valid = isMasked ? kept : access.valid[axis];
-  Dimension &dimension = dimensions.emplace_back(
-      Dimension{access.strides[axis], size, {}, axis, !isWhole(valid), isMasked || access.isStore});
-  if (dimension.isRagged) {
-    // The count is min(extent - coordinate, size), or else the extent.
-    auto least = valid.getDefiningOp<arith::MinSIOp>();
-    LinearIndex left = LinearIndex::of(least && isWhole(least.getRhs()) ? least.getLhs() : valid);
-    if (left.constant < 1 || (!least && !left.terms.empty()))
-      return false;
-    dimension.extent = std::exchange(left.constant, 0);
-    dimension.coordinate.add(left, -1);
-    address.add(left, dimension.stride);
-  }
-  return dimension.stride > 0 || dimension.extent == 1;
+  int64_t unit = 1;
+  if (axis == Rows)
+    for (auto [count, stride] : llvm::reverse(llvm::zip(access.rowCounts, access.rowStrides))) {
+      dimensions.push_back({stride, count, {}, axis, unit, count});
+      unit *= count;
+    }
+  if (size % unit != 0)
+    return false;
+  Dimension &dimension = dimensions.emplace_back(Dimension{access.strides[axis],
+                                                           size / unit,
+                                                           {},
+                                                           axis,
+                                                           unit,
+                                                           size / unit,
+                                                           !isWhole(valid),
+                                                           isMasked || access.isStore});
+  if (!dimension.isRagged)
+    return true;
+  // The count is min(extent - coordinate, size), or else the extent.
+  auto least = valid.getDefiningOp<arith::MinSIOp>();
+  LinearIndex left = LinearIndex::of(least && isWhole(least.getRhs()) ? least.getLhs() : valid);
+  dimension.extent = left.constant / unit;
+  for (auto [digit, coefficient] : left.terms)
+    dimension.coordinate.terms[digit] = -coefficient / unit;
+  address.add(dimension.coordinate, -dimension.stride);
+  return dimension.extent > 0 && (least || left.terms.empty());
 }
 
 /// The dimension that should take in a digit which moves the address by `step`.
@@ -62,7 +75,12 @@ std::optional<TensorView> TensorView::of(const Access &access, tile::MaskOp mask
     return std::nullopt;
 
   int64_t vector = vectorBytes / bytesOf(access.element());
-  int64_t alignment = std::gcd(address.constant, view.dimensions.back().stride);
+  int64_t alignment = address.constant;
+  for (Dimension &dimension : llvm::drop_begin(view.dimensions)) {
+    if (dimension.stride < 1 && dimension.extent > 1)
+      return std::nullopt;
+    alignment = std::gcd(alignment, dimension.stride);
+  }
   for (int64_t step : llvm::make_second_range(view.dimensions.front().coordinate.terms))
     alignment = std::gcd(alignment, step);
   // Nothing says that a store stops within a vector.
@@ -86,10 +104,9 @@ std::optional<TensorView> TensorView::of(const Access &access, tile::MaskOp mask
     return std::nullopt;
 
   // A lone line has no stride of its own.
-  if (view.dimensions[1].extent == 1)
-    view.dimensions[1].stride = roundUp(view.dimensions.front().extent, vector);
-  llvm::sort(llvm::drop_begin(view.dimensions),
-             [](const Dimension &a, const Dimension &b) { return a.stride < b.stride; });
+  for (Dimension &dimension : llvm::drop_begin(view.dimensions))
+    if (dimension.extent == 1)
+      dimension.stride = roundUp(view.dimensions.front().extent, vector);
   return view;
 }
 
@@ -101,7 +118,9 @@ Value TensorView::addMap(ThreadBuilder &b, Sizes box) const {
     if (!map.extents.empty())
       map.strides.push_back(dimension.stride * bytes);
     map.extents.push_back(dimension.extent);
-    map.box.push_back(dimension.axis ? box[*dimension.axis] : 1);
+    map.box.push_back(dimension.axis ? std::clamp<int64_t>(box[*dimension.axis] / dimension.unit, 1,
+                                                           dimension.steps)
+                                     : 1);
   }
   return b.addTensorMap(access.buffer, map);
 }
@@ -112,7 +131,11 @@ Slots TensorView::coordinates(ThreadBuilder &b, Distributor &scalars,
     Value sum = b.value(dimension.coordinate.constant);
     for (auto [digit, coefficient] : dimension.coordinate.terms)
       sum = b.add(b.mul(scalars.scalar(digit), coefficient), sum);
-    return dimension.axis ? b.add(sum, offset[*dimension.axis]) : sum;
+    if (!dimension.axis)
+      return sum;
+    Value steps = b.apply<arith::DivUIOp>(offset[*dimension.axis], dimension.unit);
+    bool isInner = dimension.unit * dimension.steps < sizesOf(access.tile)[*dimension.axis];
+    return b.add(sum, isInner ? b.digit(steps, 1, dimension.steps) : steps);
   });
 }
 

@@ -9,8 +9,9 @@ namespace weft::cuda::hopper {
 /// The widest swizzle, and so the longest line of a box.
 constexpr int64_t longestLineBytes = 128;
 
-/// The tile's two axes are dimensions, which end where its valid elements do. The other digits of
-/// its address join those where they can, and are further dimensions where they cannot.
+/// The loops of the tile's two axes are dimensions, which end where its valid elements do. The
+/// other digits of its address join those where they can, and are further dimensions where they
+/// cannot.
 class TensorView {
 public:
   /// Nothing if TMA cannot address the tile. `mask`, which may be null, is that which fills a load
@@ -30,7 +31,9 @@ private:
 
     int64_t stride = 1, extent = 1;
     LinearIndex coordinate;
+    /// The axis that it runs along, how much of that a step takes, and its steps within a tile.
     std::optional<Axis> axis;
+    int64_t unit = 1, steps = 1;
     /// Whether some tiles run past the end, and whether what lies there must be left alone.
     bool isRagged = false, clips = false;
   };

@@ -229,6 +229,9 @@ void checkTensorMapAddress(Warp &warp, const Op &op, Mask mask) {
 }
 
 void decodePrefetch(Decoder &decoder) {
+  // A hint to the cache, which may name any address.
+  if (decoder.take("global") && decoder.take("L2"))
+    return;
   decoder.require(decoder.take("tensormap"));
   decoder.emit({.run = checkTensorMapAddress,
                 .operands = {readAddress(decoder, 0)},
