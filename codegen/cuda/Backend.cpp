@@ -6,6 +6,7 @@
 #include "codegen/cuda/Passes.h"
 #include "codegen/cuda/SplitLoops.h"
 #include "passes/Passes.h"
+#include "passes/WantedBlocks.h"
 
 namespace weft::cuda {
 #define GEN_PASS_REGISTRATION
@@ -30,11 +31,15 @@ class CudaBackend : public Backend {
 
   void annotate(Operation *kernel, const Chip &chip, const KernelProfile &profile,
                 BlockShape block) const override {
-    cuda::Strategy strategy = cuda::chooseStrategy(chip, profile, block).value();
+    // Whoever asks for a block shape gets one block for each tile.
+    bool maySplit = !kernel->getParentOp()->hasAttr(blocksAttr);
+    cuda::Strategy strategy = cuda::chooseStrategy(chip, profile, block, maySplit).value();
     Builder builder(kernel);
     cast<tile::KernelOp>(kernel).setSeconds(APFloat(strategy.seconds));
     if (strategy.usesWarpgroups)
       kernel->setAttr(cuda::warpgroupsAttr, builder.getUnitAttr());
+    if (strategy.threads > 0)
+      kernel->setAttr(cuda::threadsAttr, builder.getI64IntegerAttr(strategy.threads));
     if (strategy.parts > 1)
       kernel->setAttr(cuda::partsAttr, builder.getI64IntegerAttr(strategy.parts));
   }

@@ -7,7 +7,7 @@ namespace weft::cuda {
 namespace {
 
 // Assumed, as in Workload.h.
-constexpr double barrierCycles = 40, shuffleCycles = 25, blockStartCycles = 30;
+constexpr double barrierCycles = 40, shuffleCycles = 25, blockStartCycles = 200;
 constexpr double portBytesPerCycle = 64, l2OverHbmBandwidth = 2;
 constexpr double instructionsPerOp = 2, instructionsPerAccess = 6;
 /// Hopper reaches its full tensor rate only through wgmma.
@@ -20,6 +20,8 @@ constexpr int64_t maxResidentBlocks = 32, schedulers = 4, mmaFlops = 2 * 16 * 8 
 struct BlockCost {
   int64_t threads = 0, registers = 0, sharedBytes = 0;
   double l2Bytes = 0, sharedTraffic = 0, tensorFlops = 0, instructions = 0;
+  /// What it reads more than once.
+  double revisitedBytes = 0;
   /// Cycles of waiting that only other blocks can fill.
   double stallCycles = 0;
 };
@@ -27,9 +29,13 @@ struct BlockCost {
 /// For the skeletons whose blocks each take one tile.
 class Estimator : Workload {
 public:
-  explicit Estimator(const Workload &load) : Workload(load) {}
+  /// `threads` is as in Strategy.
+  explicit Estimator(const Workload &load, int64_t threads = 0)
+      : Workload(load), threads(threads) {}
 
   std::optional<double> seconds() const {
+    if (!llvm::isPowerOf2_64(block[Cols]))
+      return std::nullopt;
     std::optional<BlockCost> cost = kernel.attention          ? attention()
                                     : kernel.hasContraction() ? contraction()
                                                               : elementwise();
@@ -52,10 +58,14 @@ public:
                               cost->l2Bytes / portBytesPerCycle, blockStartCycles});
     double cycles = overlapped({(queue - waves) * busy, waves * cost->stallCycles}) + waves * busy;
     double l2Seconds = blocks * cost->l2Bytes / (l2OverHbmBandwidth * chip.hbmBytesPerSecond);
+    // Passes over rows that the L2 cache cannot hold between them read them from HBM again.
+    double held = std::min(queue, resident) * gpu.multiprocessors * cost->revisitedBytes;
+    double rereads = held > gpu.l2Bytes / 2 ? blocks * cost->revisitedBytes * kernel.reductions : 0;
     // A contraction's block has no copies in flight while it starts, or passes its sums around.
     double idleShare = kernel.hasContraction() ? 1.0 / (steps + 1) / resident : 0;
     return gpu.launchSeconds +
-           overlapped({cycles / chip.clockHz, l2Seconds, hbmSeconds() * (1 + idleShare)});
+           overlapped({cycles / chip.clockHz, l2Seconds,
+                       hbmSeconds() * (1 + idleShare) + rereads / chip.hbmBytesPerSecond});
   }
 
 private:
@@ -91,8 +101,15 @@ private:
     if (product(tile) < warpSize)
       return std::nullopt;
     Runs runs = runsFor(kernel.accesses);
-    ThreadMap map = mapThreads(tile, runs, threadsFor(tile, runs));
+    ThreadMap map = mapThreads(tile, runs, threads > 0 ? threads : threadsFor(tile, runs));
     BlockCost cost{map.threads(), elementwiseRegisters(kernel, map.slots())};
+    if (cost.threads > maxThreads) {
+      // So many hold a long row between them, which leaves no register for loading ahead.
+      constexpr int64_t addressing = 24;
+      cost.registers = gpu.registersPerMultiprocessor / cost.threads;
+      if (steps > 1 || addressing + map.slots() * kernel.liveWords > cost.registers)
+        return std::nullopt;
+    }
     if (map.slots() > maxSlots || (cost.registers > registerBudget && map.slots() > 1))
       return std::nullopt;
     cost.registers = std::min(cost.registers, registerBudget);
@@ -104,8 +121,14 @@ private:
       return access.isStore && access.spans[kernel.reduced[Cols] ? Cols : Rows];
     });
     int64_t passes = steps > 1 ? kernel.reductions + storesTiles : 1;
-    for (const AccessProfile &access : kernel.accesses)
-      cost.l2Bytes += sectorBytes(access) * steps * (access.isStore ? 1 : passes);
+    for (const AccessProfile &access : kernel.accesses) {
+      // Each warp that holds a copy of a row loads it.
+      bool isSharedRow = kernel.reductions > 0 && !access.spans[Rows] && access.spans[Cols];
+      int64_t loads = passes * (isSharedRow ? map[Rows].warps() : 1);
+      cost.l2Bytes += sectorBytes(access) * steps * (access.isStore ? 1 : loads);
+      if (passes > 1 && !access.isStore && !isSharedRow)
+        cost.revisitedBytes += sectorBytes(access) * steps;
+    }
     // On average a loop repeats half of the arithmetic.
     double perThread = instructionsUnder(kernel, map) * steps * (passes + 1) / 2;
     cost.stallCycles = memoryLatencyCycles * steps * passes;
@@ -258,6 +281,8 @@ private:
         std::min(tensorCycles, (softmax + epilogueInstructions) / instructionsPerCycle);
     return cost;
   }
+
+  int64_t threads;
 };
 
 /// The same kernel, with its operands rounded by other kernels. Adds the time of those.
@@ -276,8 +301,22 @@ KernelProfile withRoundedOperands(const Chip &chip, KernelProfile kernel, double
 std::optional<Strategy> chooseSkeleton(const Chip &chip, const KernelProfile &kernel,
                                        BlockShape block, int64_t parts) {
   std::optional<Strategy> best;
-  if (std::optional<double> seconds = Estimator(Workload(chip, kernel, block, parts)).seconds())
-    best = {.parts = parts, .seconds = *seconds};
+  auto consider = [&](int64_t threads) {
+    std::optional<double> seconds =
+        Estimator(Workload(chip, kernel, block, parts), threads).seconds();
+    if (seconds && (!best || *seconds < best->seconds))
+      best = {.parts = parts, .threads = threads, .seconds = *seconds};
+  };
+  consider(0);
+  // With fewer threads a reduction exchanges less, and with more it holds a longer row.
+  if (kernel.reductions > 0) {
+    int64_t elements = block[Rows] * block[Cols];
+    int64_t usual = threadsFor({block[Rows], block[Cols]}, runsFor(kernel.accesses));
+    for (int64_t threads = std::max(elements / maxSlots, warpSize); threads < usual; threads *= 2)
+      consider(threads);
+    if (block[Rows] == 1 && elements / maxSlots > maxThreads)
+      consider(elements / maxSlots);
+  }
   if (!hopper::hasWarpgroups(*chip.cuda()) || !kernel.hasContraction() || kernel.exactContraction)
     return best;
   Strategy strategy{.usesWarpgroups = true, .parts = parts};
@@ -331,7 +370,9 @@ KernelProfile withoutEpilogue(KernelProfile kernel) {
 SmallVector<int64_t> blockSizes(const KernelProfile &kernel, Axis axis) {
   if (axis == Head)
     return {headBlockOf(kernel)};
-  int64_t smallest = axis == Rows ? 1 : 2, largest = maxThreads * maxSlots;
+  int64_t smallest = axis == Rows ? 1 : 2,
+          largest =
+              (axis == Cols && kernel.reduced[Cols] ? hardwareThreads : maxThreads) * maxSlots;
   if (kernel.hasContraction()) {
     smallest = fragmentSide;
     largest = 256;
@@ -341,18 +382,21 @@ SmallVector<int64_t> blockSizes(const KernelProfile &kernel, Axis axis) {
   SmallVector<int64_t> sizes = {smallest};
   while (sizes.back() < std::min(enough, largest))
     sizes.push_back(2 * sizes.back());
+  // For warpgroups, a width between the last two often leaves a much smaller last wave.
+  if (axis == Cols && kernel.hasContraction() && !kernel.attention && sizes.back() == largest)
+    sizes.push_back(largest / 4 * 3);
   return sizes;
 }
 
 std::optional<Strategy> chooseStrategy(const Chip &chip, const KernelProfile &kernel,
-                                       BlockShape block) {
+                                       BlockShape block, bool maySplit) {
   constexpr int64_t mostParts = 32, mostWaves = 4;
   if (!suitsRows(kernel, block[Rows]))
     return std::nullopt;
   std::optional<Strategy> best = chooseSkeleton(chip, kernel, block, 1);
   Workload whole(chip, kernel, block);
   int64_t most = std::min(mostParts, mostWaves * whole.gpu.multiprocessors / whole.blocks);
-  if (!best || most < 2 || !canSplit(kernel))
+  if (!best || most < 2 || !maySplit || !llvm::isPowerOf2_64(block[Cols]) || !canSplit(kernel))
     return best;
 
   KernelProfile partial = withoutEpilogue(kernel);

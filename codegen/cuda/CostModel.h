@@ -15,13 +15,15 @@ struct Strategy {
   bool usesWarpgroups = false;
   /// Into how many parts the loop is cut, each for a block of its own.
   int64_t parts = 1;
+  /// Of a kernel with no contraction. 0 stands for the usual number.
+  int64_t threads = 0;
   /// The time of the kernel itself, and of those that round its operands or merge its parts.
   double seconds = 0, otherSeconds = 0;
 };
 
 /// The quickest, or nothing if such blocks do not fit. Those that could spill registers do not.
 std::optional<Strategy> chooseStrategy(const Chip &chip, const KernelProfile &kernel,
-                                       BlockShape block);
+                                       BlockShape block, bool maySplit = true);
 
 /// As in Backend: the total of that strategy.
 std::optional<double> estimateSeconds(const Chip &chip, const KernelProfile &kernel,

@@ -3,6 +3,7 @@
 #include "codegen/cuda/Contraction.h"
 #include "codegen/cuda/Distributor.h"
 #include "codegen/cuda/Passes.h"
+#include "codegen/cuda/hopper/Plan.h"
 #include "codegen/cuda/hopper/Skeletons.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
@@ -69,8 +70,12 @@ std::optional<Epilogue> epilogueAfter(tile::KernelOp kernel,
 
 LogicalResult checkForm(tile::KernelOp kernel, MutableArrayRef<tile::ContractOp> chain) {
   ArrayRef<int64_t> block = kernel.getBlock();
-  ArrayRef<int64_t> used = chain.empty() ? block.drop_back() : block;
+  SmallVector<int64_t> used(chain.empty() ? block.drop_back() : block);
   int64_t least = chain.empty() ? 1 : fragmentSide;
+  // Warpgroups take a contraction's columns in whole panels.
+  if (chain.size() == 1 && kernel->hasAttr(warpgroupsAttr) &&
+      used[Cols] % hopper::panelElements == 0)
+    used[Cols] = llvm::bit_floor<uint64_t>(used[Cols]);
   if (block[Rows] * block[Cols] < warpSize ||
       llvm::any_of(used, [&](int64_t size) { return size < least || !llvm::isPowerOf2_64(size); }))
     return kernel.emitOpError("has a block that warps cannot divide; use powers of two from ")
@@ -96,7 +101,11 @@ LogicalResult checkForm(tile::KernelOp kernel, MutableArrayRef<tile::ContractOp>
 int64_t buildElementwise(ThreadBuilder &b, tile::KernelOp kernel, const KernelProfile &profile) {
   Sizes tile = {kernel.getBlock()[Rows], kernel.getBlock()[Cols]};
   Runs runs = runsFor(profile.accesses);
-  ThreadMap map = mapThreads(tile, runs, threadsFor(tile, runs));
+  int64_t threads = threadsFor(tile, runs);
+  if (auto wanted = kernel->getAttrOfType<IntegerAttr>(threadsAttr))
+    threads = llvm::PowerOf2Ceil(std::clamp(wanted.getValue().getSExtValue(), warpSize,
+                                            std::min(product(tile), hardwareThreads)));
+  ThreadMap map = mapThreads(tile, runs, threads);
   Distributor(b, Placement::of(b, map)).translate(*kernel.getBody());
   return map.threads();
 }

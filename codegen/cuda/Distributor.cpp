@@ -80,6 +80,9 @@ void Distributor::translate(Operation *op) {
            .Case([&](tile::ReduceOp op) {
              return reduce(b, op, placementOf(op.getSource()), get(op.getSource()));
            })
+           .Case([&](arith::ExtFOp op) {
+             return llvm::map_to_vector(get(op.getIn()), [&](Value slot) { return b.widen(slot); });
+           })
            .Default([&](Operation *op) { return elementwise(op); }));
 }
 
@@ -109,6 +112,18 @@ Slots Distributor::elementwise(Operation *op) {
   return results;
 }
 
+Slots Distributor::narrowSlotsOf(Value tile) {
+  if (auto widened = tile.getDefiningOp<arith::ExtFOp>())
+    return getElementTypeOrSelf(widened.getIn()).isBF16() ? get(widened.getIn()) : Slots();
+  APFloat constant(0.0);
+  bool losesInfo = !matchPattern(tile, m_ConstantFloat(&constant));
+  if (!losesInfo)
+    constant.convert(APFloat::BFloat(), APFloat::rmNearestTiesToEven, &losesInfo);
+  return losesInfo ? Slots()
+                   : Slots(placementOf(tile).map.slots(),
+                           b.constant(b.getFloatAttr(b.getBF16Type(), constant)));
+}
+
 std::optional<Slots> Distributor::roundInPairs(arith::TruncFOp op) {
   if (!getElementTypeOrSelf(op).isBF16() || placementOf(op).map.slots() < 2 ||
       llvm::none_of(op->getUsers(), llvm::IsaPred<arith::ExtFOp>))
@@ -118,9 +133,8 @@ std::optional<Slots> Distributor::roundInPairs(arith::TruncFOp op) {
   if (auto product = op.getIn().getDefiningOp<arith::MulFOp>();
       product && !values.contains(product))
     for (Value factor : product->getOperands())
-      if (auto widened = factor.getDefiningOp<arith::ExtFOp>();
-          widened && getElementTypeOrSelf(widened.getIn()).isBF16())
-        factors.push_back(get(widened.getIn()));
+      if (Slots narrow = narrowSlotsOf(factor); !narrow.empty())
+        factors.push_back(narrow);
   Slots wide = factors.size() == 2 ? Slots() : get(op.getIn()), rounded;
   b.setLoc(op.getLoc());
   for (int64_t slot = 0; slot < placementOf(op).map.slots(); slot += 2)

@@ -40,6 +40,8 @@ private:
   void translate(Operation *op);
   void translateLoop(scf::ForOp loop);
   Slots elementwise(Operation *op);
+  /// A tile of f32 as bf16, if it is known to hold nothing else. Otherwise empty.
+  Slots narrowSlotsOf(Value tile);
   /// Nothing unless `op` rounds to bf16 what is widened again.
   std::optional<Slots> roundInPairs(arith::TruncFOp op);
   /// A select or a mask that a thread skips if its condition is `usual` throughout.

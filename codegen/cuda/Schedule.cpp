@@ -3,16 +3,22 @@
 namespace weft::cuda {
 
 Runs runsFor(ArrayRef<AccessProfile> accesses) {
-  Sizes runs = {1, 1};
+  // The widest elements of the largest tiles decide. With longer runs, each of their accesses
+  // would leave gaps between the lanes.
+  std::array<std::pair<bool, int64_t>, 2> widest = {};
   for (const AccessProfile &access : accesses) {
     if (!access.contiguous || access.spans[Depth])
       continue;
     // A lone column is small beside the tiles that it is broadcast to.
     if (access.contiguous == Rows && !access.spans[Cols])
       continue;
-    int64_t &run = runs[*access.contiguous];
-    run = std::clamp(vectorBytes / access.elementBytes, run, longestRun);
+    auto &known = widest[*access.contiguous];
+    known = std::max(known, {access.spans[Rows], access.elementBytes});
   }
+  Sizes runs = {1, 1};
+  for (auto [run, known] : llvm::zip(runs, widest))
+    if (known.second > 0)
+      run = std::min(vectorBytes / known.second, longestRun);
   runs[Rows] = std::min(runs[Rows], maxSlots / runs[Cols]);
   return {runs, runs[Rows] > 1 && runs[Cols] == 1 ? Rows : Cols};
 }
@@ -53,10 +59,11 @@ int64_t elementwiseRegisters(const KernelProfile &kernel, int64_t slots) {
   constexpr int64_t addressing = 32, opsPerTemporary = 32, mostTemporaries = 6;
   // Special functions expand to code with values of its own.
   int64_t temporaries = std::min(ceilDiv(kernel.elementwiseOps, opsPerTemporary), mostTemporaries);
-  // All accesses may be in flight at once. Those that move no vectors need more addresses.
+  // All accesses may be in flight at once, but for stores that wait for a reduction. Those that
+  // move no vectors need more addresses.
   int64_t inFlight = 0;
   for (const AccessProfile &access : kernel.accesses)
-    if (!access.spans[Depth] && access.spans[Cols])
+    if (!access.spans[Depth] && access.spans[Cols] && !(access.isStore && kernel.reductions > 0))
       inFlight +=
           ceilDiv(access.elementBytes, 4) + (access.irregular || !access.contiguous ? 2 : 0);
   int64_t results = kernel.reductions > 0 ? 2 : 1;

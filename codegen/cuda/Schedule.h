@@ -9,6 +9,8 @@ namespace weft::cuda {
 constexpr int64_t warpSize = 32;
 /// With no more threads than this, each may have the 255 registers that the ISA can name.
 constexpr int64_t maxThreads = 256;
+/// What the hardware allows.
+constexpr int64_t hardwareThreads = 1024;
 /// The most elements of one tile that a thread holds. Code size grows with it.
 constexpr int64_t maxSlots = 32;
 /// The widest access of one thread, in global or shared memory.
@@ -63,7 +65,7 @@ struct Runs {
 /// The runs with which these accesses move whole vectors.
 Runs runsFor(ArrayRef<AccessProfile> accesses);
 
-/// The threads of a kernel with no contraction.
+/// The usual threads of a kernel with no contraction.
 int64_t threadsFor(Sizes tile, Runs runs);
 
 /// Deals out a tile that has at least `threads` elements, shortening the runs if it must.

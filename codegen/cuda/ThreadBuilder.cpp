@@ -303,6 +303,22 @@ Slots ThreadBuilder::roundPair(Value low, Value high) {
   return elementsOf(rounded.getResult(0));
 }
 
+Value ThreadBuilder::widen(Value element) {
+  auto extract = element.getDefiningOp<LLVM::ExtractElementOp>();
+  if (!extract || !element.getType().isBF16())
+    return arith::ExtFOp::create(*this, getF32Type(), element);
+  // Straight from the register that holds the pair, that is one instruction.
+  int64_t position = *getConstantIntValue(extract.getPosition());
+  int64_t pairs = cast<VectorType>(extract.getVector().getType()).getNumElements() / 2;
+  Value word = LLVM::BitcastOp::create(
+      *this, pairs > 1 ? VectorType::get(pairs, getI32Type()) : Type(getI32Type()),
+      extract.getVector());
+  if (pairs > 1)
+    word = LLVM::ExtractElementOp::create(*this, word, value(position / 2));
+  word = position % 2 == 0 ? apply<arith::ShLIOp>(word, 16) : apply<arith::AndIOp>(word, -0x10000);
+  return arith::BitcastOp::create(*this, getF32Type(), word);
+}
+
 Slots ThreadBuilder::multiplyPair(ArrayRef<Value> lhs, ArrayRef<Value> rhs) {
   Value left = pack(lhs), right = pack(rhs);
   return elementsOf(LLVM::FMulOp::create(*this, left, right));

@@ -92,6 +92,8 @@ public:
   Value pair(Value low, Value high);
   /// Two f32, rounded to bf16 by one instruction.
   Slots roundPair(Value low, Value high);
+  /// A 16-bit float as f32.
+  Value widen(Value element);
   /// The products of two pairs of bf16.
   Slots multiplyPair(ArrayRef<Value> lhs, ArrayRef<Value> rhs);
   /// A warp's 16x16 by 16x8 product of bf16 pairs, added to four f32 sums.

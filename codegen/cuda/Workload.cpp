@@ -56,6 +56,11 @@ double Workload::hbmSeconds() const {
     // Windows and shared heads walk over the same elements again.
     if (access.tensorElements > 0)
       bytes = std::min<double>(bytes, access.tensorElements * access.elementBytes);
+    // A few bytes' worth of time is lost wherever a tile's lines end before the tensor's.
+    constexpr double breakBytes = 4;
+    if (std::optional<Axis> axis = access.contiguous;
+        axis && axis != Head && block[*axis] < kernel.extents[*axis])
+      bytes *= 1 + breakBytes / (block[*axis] * access.elementBytes);
     (access.spans[Depth] ? operands : others) += bytes;
     if (access.spans[Depth])
       panels += bytesWithin(access, block) * steps;

@@ -1,7 +1,6 @@
 #include "codegen/cuda/hopper/CostModel.h"
 
 #include "codegen/cuda/hopper/Plan.h"
-#include "codegen/cuda/hopper/TensorView.h"
 
 namespace weft::cuda::hopper {
 namespace {
@@ -22,7 +21,7 @@ public:
     if (!cycles)
       return std::nullopt;
     // Steps that are shallower than a line ask memory for less at a time.
-    bool isShallow = block[Depth] < std::min(longestLineBytes / bf16Bytes, kernel.extents[Depth]);
+    bool isShallow = block[Depth] < std::min(panelElements, kernel.extents[Depth]);
     // The first tile waits for its operands, and the last for its stores.
     return load.gpu.launchSeconds +
            (1.5 * memoryLatencyCycles + fetchCycles() / 2) / load.chip.clockHz +

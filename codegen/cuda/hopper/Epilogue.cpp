@@ -17,7 +17,7 @@ WarpEpilogue::WarpEpilogue(Roles &roles, const Epilogue &epilogue)
   // Otherwise ptxas starts more of them than there are registers for.
   b.keepLoadsInPlace();
   // What several outputs share stays in registers until the last is stored.
-  int64_t runCols = std::min(cols, epilogue.stores.size() > 2 ? side : longestLineBytes / 2);
+  int64_t runCols = std::min(cols, epilogue.stores.size() > 2 ? side : panelElements);
   int64_t count = roles.plan.slabs * cols / side;
   squaresPerRun = runCols / side;
   bool isLong = count * slotsPerSquare * epilogue.profile.elementwiseOps > longestUnrolled;
@@ -77,7 +77,7 @@ void WarpEpilogue::prefetch(const Distributor &scalars, const Access &access) {
   if (sizesOf(access.tile) != sizesOf(result) || access.contiguous() != Cols)
     return;
   // Two lanes share the cache lines of each of the warp's rows.
-  int64_t run = std::min(longestLineBytes / bytesOf(access.element()), cols / 2);
+  int64_t run = std::gcd(longestLineBytes / bytesOf(access.element()), cols / 2);
   Placement lines = Placement::of(b, {{Spread{1, side, 1, 2}, Spread{run, 2, cols / 2, 1}}});
   lines.origin[Rows] = b.add(lines.origin[Rows], roles.warpTop());
   for (int64_t slab = 0; slab < roles.plan.slabs; ++slab) {

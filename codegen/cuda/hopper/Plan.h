@@ -13,6 +13,8 @@ constexpr int64_t slabRows = 64;
 constexpr int64_t consumerRegisters = 232, producerRegisters = 40;
 /// Each consumer warp passes its results to TMA through two buffers of this size.
 constexpr int64_t outboxBytes = 2048;
+/// The widest swizzle, and so the longest line of a box; the same in bf16.
+constexpr int64_t longestLineBytes = 128, panelElements = 64;
 /// Shared memory starts with room for the barriers.
 constexpr int64_t barrierAreaBytes = 1024;
 /// A swizzled tile starts on a multiple of this.

@@ -24,7 +24,7 @@ std::optional<StagedTile> StagedTile::of(Value tile, Axis depthAxis) {
 
 StagedTile::StagedTile(TensorView view, Sizes sizes, Axis minor, Axis depthAxis)
     : view(std::move(view)), sizes(sizes), box(sizes), minor(minor), depthAxis(depthAxis) {
-  box[minor] = std::min(box[minor], longestLineBytes / 2);
+  box[minor] = std::min(box[minor], panelElements);
 }
 
 void StagedTile::fetch(ThreadBuilder &b, Distributor &scalars, Value to, Value barrier) const {

@@ -6,9 +6,6 @@
 
 namespace weft::cuda::hopper {
 
-/// The widest swizzle, and so the longest line of a box.
-constexpr int64_t longestLineBytes = 128;
-
 /// The loops of the tile's two axes are dimensions, which end where its valid elements do. The
 /// other digits of its address join those where they can, and are further dimensions where they
 /// cannot.

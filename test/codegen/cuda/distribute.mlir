@@ -8,6 +8,7 @@
 
 // CHECK: module @cuda.device
 module attributes {graph.target = "cuda:a100", graph.version = 1} {
+  // The wider type sets the length of a thread's run, so that no access leaves gaps between lanes.
   // CHECK-LABEL: llvm.func @whole_tiles
   // CHECK-SAME: {llvm.noalias, llvm.readonly}, %{{.*}} {llvm.noalias})
   // CHECK-SAME: cuda.shared_bytes = 0 {{.*}} nvvm.reqntid = array<i32: 128>
@@ -15,8 +16,8 @@ module attributes {graph.target = "cuda:a100", graph.version = 1} {
   // CHECK-COUNT-2: llvm.load {{.*}} {alignment = 16 : i64} : !llvm.ptr<1> -> vector<4xf32>
   // CHECK-COUNT-8: arith.truncf %{{.*}} : f32 to bf16
   // CHECK-NOT: scf.if
-  // CHECK: llvm.store {{.*}} {alignment = 16 : i64} : vector<8xbf16>
-  tile.kernel @whole_tiles grid 64 block [1, 1024, 0] {
+  // CHECK-COUNT-2: llvm.store {{.*}} {alignment = 8 : i64} : vector<4xbf16>
+  tile.kernel @whole_tiles grid 64 block [1, 1024, 0] attributes {cuda.threads = 128} {
   ^bb0(%in: !f32, %out: !bf16):
     %c1 = arith.constant 1 : index
     %c1024 = arith.constant 1024 : index

@@ -51,3 +51,15 @@ module attributes {graph.target = "cuda"} {
     %y = math.erf %one : vector<1x32xf32>
   }
 }
+
+// -----
+
+module attributes {graph.target = "cuda"} {
+  // expected-error @+1 {{do not suit warpgroups; remove cuda.warpgroups}}
+  tile.kernel @nothing_to_fetch grid 1 block [64, 64, 64] attributes {cuda.warpgroups} {
+    %zero = arith.constant dense<0.0> : vector<64x64xf32>
+    %one = arith.constant dense<1.0> : vector<64x64xbf16>
+    %sum = tile.contract %one, %one, %zero
+        : vector<64x64xbf16>, vector<64x64xbf16> -> vector<64x64xf32>
+  }
+}
