@@ -379,6 +379,9 @@ SmallVector<int64_t> blockSizes(const KernelProfile &kernel, Axis axis) {
   }
   // However small the tensor, a block needs an element for each thread of a warp.
   int64_t enough = std::max(kernel.extents[axis], axis == Cols ? warpSize : 1);
+  // TMA can pay even where a warpgroup's rows are mostly padding.
+  if (axis == Rows && kernel.hasContraction())
+    enough = std::max(enough, hopper::slabRows);
   SmallVector<int64_t> sizes = {smallest};
   while (sizes.back() < std::min(enough, largest))
     sizes.push_back(2 * sizes.back());

@@ -37,13 +37,14 @@ private:
                        bytes / sharedBytesPerCycle});
   }
 
-  /// TMA moves a line at a time.
+  /// TMA moves a line at a time, and takes a while over those that it fills with zeros too.
   double fetchCycles() const {
-    double bytes = 0;
+    double cycles = 0;
     for (const AccessProfile &access : kernel.accesses)
       if (access.spans[Depth])
-        bytes += load.traffic(access, longestLineBytes);
-    return bytes / loadBytesPerCycle;
+        cycles += std::max(load.traffic(access, longestLineBytes) / loadBytesPerCycle,
+                           load.bytesWithin(access, block) / sharedBytesPerCycle);
+    return cycles;
   }
 
   /// Of a step that has to wait for its tiles too.
@@ -107,9 +108,6 @@ std::optional<double> estimateSeconds(const Workload &load) {
   for (const AccessProfile &access : ArrayRef(kernel.accesses).take_front(operandsOf(kernel)))
     if (!access.contiguous || access.alignment % (vectorBytes / bf16Bytes) != 0)
       return std::nullopt;
-  // A box must fill the whole tile.
-  if (load.block[Rows] % kernel.rowGroup != 0)
-    return std::nullopt;
   int64_t head = kernel.attention ? headBlockOf(kernel) : 0;
   std::optional<Plan> plan = Plan::of(
       load.gpu, {load.block, load.blocks, head, kernel.attention && kernel.attention->isCausal});

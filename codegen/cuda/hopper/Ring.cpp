@@ -27,6 +27,12 @@ StagedTile::StagedTile(TensorView view, Sizes sizes, Axis minor, Axis depthAxis)
   box[minor] = std::min(box[minor], panelElements);
 }
 
+void StagedTile::clearRest(Roles &roles, int64_t start) const {
+  int64_t rest = (sizes[Rows] - view.rows()) * lineBytes();
+  for (int64_t end = panelBytes(); rest > 0 && end <= bytes(); end += panelBytes())
+    roles.addZeros(start + end - rest, rest);
+}
+
 void StagedTile::fetch(ThreadBuilder &b, Distributor &scalars, Value to, Value barrier) const {
   std::array offset = {b.value(0), b.value(0)};
   for (int64_t panel = 0; panel < sizes[minor] / box[minor]; ++panel) {
@@ -64,8 +70,11 @@ Ring::Ring(Roles &roles, ArrayRef<StagedTile> staged, int64_t stages)
     stageBytes += roundUp(tile.bytes(), swizzleRepeatBytes);
   }
   int64_t first = roles.addMemory(stages * stageBytes);
-  for (int64_t &start : starts)
+  for (auto [tile, start] : llvm::zip(tiles, starts)) {
     start += first;
+    for (int64_t stage = 0; stage < stages; ++stage)
+      tile.clearRest(roles, start + stage * stageBytes);
+  }
 }
 
 Value Ring::at(Value position, int64_t start, int64_t stride) const {
@@ -78,7 +87,7 @@ void Ring::fill(Value position, Distributor &scalars) const {
   Value barrier = at(position, full, mbarrierBytes);
   int64_t bytes = 0;
   for (const StagedTile &tile : tiles)
-    bytes += tile.bytes();
+    bytes += tile.fetchedBytes();
   arriveExpecting(b, barrier, bytes);
   for (auto [tile, start] : llvm::zip(tiles, starts))
     tile.fetch(b, scalars, at(position, start, stageBytes), barrier);

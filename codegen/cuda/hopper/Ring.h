@@ -15,6 +15,9 @@ public:
   static std::optional<StagedTile> of(Value tile, Axis depthAxis);
 
   int64_t bytes() const { return 2 * product(sizes); }
+  int64_t fetchedBytes() const { return 2 * view.rows() * sizes[Cols]; }
+  /// Has what no copy reaches of the tile at `start` set to zero.
+  void clearRest(Roles &roles, int64_t start) const;
   void addMap(ThreadBuilder &b) { map = view.addMap(b, box); }
   void fetch(ThreadBuilder &b, Distributor &scalars, Value to, Value barrier) const;
 

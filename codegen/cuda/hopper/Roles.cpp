@@ -41,8 +41,9 @@ int64_t Roles::run(function_ref<void()> produce, function_ref<void()> consume) {
     for (auto [start, count, arrivals] : barriers)
       for (int64_t index = 0; index < count; ++index)
         initBarrier(b, b.sharedAddress(start + index * mbarrierBytes), arrivals);
-    publishShared(b);
   });
+  writeZeros();
+  publishShared(b);
   b.barrier();
 
   // With two consumers, registers are traded, which only whole warpgroups can do.
@@ -60,6 +61,16 @@ int64_t Roles::run(function_ref<void()> produce, function_ref<void()> consume) {
         return Slots();
       });
   return plan.consumers > 1 ? 3 * groupThreads : groupThreads + warpSize;
+}
+
+void Roles::writeZeros() {
+  Slots vector(vectorBytes / sizeof(int32_t), b.value(0));
+  for (auto [start, bytes] : zeros)
+    b.repeat(ceilDiv(bytes, groupThreads * vectorBytes), [&](Value trip) {
+      Value offset = b.mul(b.add(b.mul(trip, groupThreads), b.threadId()), vectorBytes);
+      b.when(b.both(b.less(b.threadId(), groupThreads), b.less(offset, bytes)),
+             [&] { b.store(b.advance(b.sharedMemory(), b.add(offset, start)), vector); });
+    });
 }
 
 void Roles::buildConsumer(function_ref<void()> consume) {

@@ -11,9 +11,10 @@ class Roles {
 public:
   Roles(ThreadBuilder &b, tile::KernelOp kernel, const Plan &plan);
 
-  // What the kernel needs, all to be added before `run`. Each returns an offset in shared memory.
+  // What the kernel needs, all to be added before `run`. Places are offsets in shared memory.
   int64_t addMemory(int64_t bytes);
   int64_t addBarriers(int64_t count, int64_t arrivals);
+  void addZeros(int64_t start, int64_t bytes) { zeros.emplace_back(start, bytes); }
 
   /// Sets the block up, and builds the code of each role. Returns the block's threads.
   int64_t run(function_ref<void()> produce, function_ref<void()> consume);
@@ -45,6 +46,7 @@ private:
     int64_t start, count, arrivals;
   };
 
+  void writeZeros();
   void buildConsumer(function_ref<void()> consume);
 
   tile::KernelOp kernel;
@@ -52,6 +54,7 @@ private:
   bool isConsuming = false, takesTurns = false;
   int64_t sharedBytes = barrierAreaBytes;
   SmallVector<Barriers> barriers;
+  SmallVector<std::pair<int64_t, int64_t>> zeros;
 };
 
 } // namespace weft::cuda::hopper

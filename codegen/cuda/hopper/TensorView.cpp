@@ -30,21 +30,18 @@ bool TensorView::addAxis(Axis axis, tile::MaskOp mask, LinearIndex &address) {
       dimensions.push_back({stride, count, {}, axis, unit, count});
       unit *= count;
     }
-  if (size % unit != 0)
+  // A load may bring rows that nothing uses.
+  bool clips = isMasked || access.isStore;
+  if (clips && size % unit != 0)
     return false;
-  Dimension &dimension = dimensions.emplace_back(Dimension{access.strides[axis],
-                                                           size / unit,
-                                                           {},
-                                                           axis,
-                                                           unit,
-                                                           size / unit,
-                                                           !isWhole(valid),
-                                                           isMasked || access.isStore});
+  Dimension &dimension = dimensions.emplace_back(Dimension{
+      access.strides[axis], size / unit, {}, axis, unit, size / unit, !isWhole(valid), clips});
   if (!dimension.isRagged)
     return true;
   // The count is min(extent - coordinate, size), or else the extent.
   auto least = valid.getDefiningOp<arith::MinSIOp>();
-  LinearIndex left = LinearIndex::of(least && isWhole(least.getRhs()) ? least.getLhs() : valid);
+  LinearIndex left =
+      LinearIndex::of(least && (!clips || isWhole(least.getRhs())) ? least.getLhs() : valid);
   dimension.extent = left.constant / unit;
   for (auto [digit, coefficient] : left.terms)
     dimension.coordinate.terms[digit] = -coefficient / unit;
@@ -134,7 +131,7 @@ Slots TensorView::coordinates(ThreadBuilder &b, Distributor &scalars,
     if (!dimension.axis)
       return sum;
     Value steps = b.apply<arith::DivUIOp>(offset[*dimension.axis], dimension.unit);
-    bool isInner = dimension.unit * dimension.steps < sizesOf(access.tile)[*dimension.axis];
+    bool isInner = dimension.axis == Rows && dimension.unit < product(access.rowCounts);
     return b.add(sum, isInner ? b.digit(steps, 1, dimension.steps) : steps);
   });
 }

@@ -15,6 +15,11 @@ public:
   /// with zeros.
   static std::optional<TensorView> of(const Access &access, tile::MaskOp mask = nullptr);
 
+  /// The rows that copies reach: whole steps of the outermost loop that they run over.
+  int64_t rows() const {
+    return sizesOf(access.tile)[Rows] / product(access.rowCounts) * product(access.rowCounts);
+  }
+
   /// Adds the kernel's parameter for copies of `box`, whose lines are swizzled as in a SharedTile.
   Value addMap(ThreadBuilder &b, Sizes box) const;
 

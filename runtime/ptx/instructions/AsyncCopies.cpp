@@ -230,8 +230,10 @@ void checkTensorMapAddress(Warp &warp, const Op &op, Mask mask) {
 
 void decodePrefetch(Decoder &decoder) {
   // A hint to the cache, which may name any address.
-  if (decoder.take("global") && decoder.take("L2"))
+  if (decoder.take("global") && decoder.take("L2")) {
+    readAddress(decoder, 0);
     return;
+  }
   decoder.require(decoder.take("tensormap"));
   decoder.emit({.run = checkTensorMapAddress,
                 .operands = {readAddress(decoder, 0)},

@@ -13,7 +13,7 @@
 // A product that is rounded stays. This mask hides where its condition holds.
 // RUN: %{tile} %S/Inputs/attention-extreme.mlir | %{tune} | FileCheck %s --check-prefix=ROUNDED
 // ROUNDED: tile.contract
-// ROUNDED: arith.mulf {{.*}} : vector<16x64xbf16>
+// ROUNDED: arith.mulf {{.*}} : vector<64x64xbf16>
 // ROUNDED: arith.select {{.*}} {cuda.usually = false}
 
 // Nothing is known of a mask from memory, and a bias keeps the factor in the scores.
