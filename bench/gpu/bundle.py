@@ -16,7 +16,8 @@ from .manifest import Check, Manifest, Workload
 
 ROOT = Path(__file__).resolve().parents[2]
 MOST_BYTES = 50_000_000
-SOURCES = ("CMakeLists.txt", "cmake", "target", "runtime", "tools", "driver/ReportOptions.h")
+# The runner's flags are declared with the compiler's, whose options are headers of the driver.
+SOURCES = ("CMakeLists.txt", "cmake/*", "target/**/*", "runtime/**/*", "tools/*", "driver/**/*.h")
 DEBIAN_PACKAGES = (
     *("libfmt-dev", "libcli11-dev", "libtomlplusplus-dev", "nlohmann-json3-dev", "libhwy-dev"),
     *("libzip-dev", "zlib1g-dev", "libflatbuffers-dev", "flatbuffers-compiler", "libprotozero-dev"),
@@ -84,8 +85,8 @@ def copy_libraries_of(binary: Path, folder: Path) -> None:
 
 
 def copy_runtime(bundle: Path, tools: Path) -> None:
-    for name in SOURCES:
-        for path in [ROOT / name, *(ROOT / name).rglob("*")]:
+    for pattern in SOURCES:
+        for path in ROOT.glob(pattern):
             if path.is_file():
                 copy(path, bundle / "source" / path.relative_to(ROOT))
     for path in map(Path, output_of("dpkg", "--listfiles", *DEBIAN_PACKAGES).splitlines()):
