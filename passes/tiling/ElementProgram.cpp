@@ -171,6 +171,9 @@ private:
           addSum(op, index, program.space.add(Variable::Head, sizes), Variable::Head, node);
       if (program.variesWithSummed(added->operands.front()->loops))
         std::swap(added->operands[0], added->operands[1]);
+      // It is made anew for each block of keys, even if they are all one broadcast vector.
+      for (Var loop : program.space.variablesOf(Variable::Summed))
+        added->loops.insert(loop);
       return program.product = added;
     }
     if (product(sizes) != product(fusion.getSummed()))

@@ -166,6 +166,7 @@ def attention(b, x):
     def operand(length, width, heads=heads):
         shape = [[batch, heads, length, width][dim] for dim in order]
         made = b.tame(b.fit(x, shape, x.type)) if b.chance(0.2) else b.operand(shape, x.type)
+        made = b.tame(b.partner(shape, x.type)) if b.chance(0.15) else made
         require(not made.range.special)
         return b.transpose(made, order)
 
