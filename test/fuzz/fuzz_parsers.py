@@ -68,7 +68,7 @@ def fuzz(build, parser, seconds):
         for number, seed in enumerate(seeds):
             (corpus / str(number)).write_bytes(seed)
     flags = [f"-max_total_time={seconds}", f"-max_len={LARGEST_INPUT}", "-timeout=60"]
-    flags += [f"-artifact_prefix={folder}/", "-print_final_stats=1", "-verbosity=0"]
+    flags += [f"-artifact_prefix={folder}/", "-print_final_stats=1", "-print_funcs=0"]
     environment = os.environ | {"ASAN_OPTIONS": "allow_user_poisoning=0"}
     print(f"== {parser}", flush=True)
     command = [build / "bin" / f"fuzz-{parser}", corpus, *flags]
