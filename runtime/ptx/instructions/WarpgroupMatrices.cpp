@@ -103,7 +103,8 @@ void widenFragments(const Warp &warp, std::span<const Reg> fragments, float *ele
 }
 
 /// Both sides have k as their outer index. Products are added in the order of k.
-void addProducts(const float *left, const float *right, size_t columns, float *sums) {
+[[gnu::always_inline]] inline void addProducts(const float *left, const float *right,
+                                               size_t columns, float *sums) {
   using Row = float __attribute__((vector_size(side * sizeof(float))));
   for (size_t column = 0; column < columns; column += side)
     for (size_t first = 0; first < rows; first += side) {
@@ -141,7 +142,7 @@ Accessor accessorOf(const Warp &warp, const Op &op, const Clock &after) {
 /// Shared memory is read at once. That equals reading it as late as allowed, since a write to it
 /// before the wait is a race.
 template <float (*Widen)(uint16_t)>
-void multiply(std::span<Warp> warps, const Op &op, Form form) {
+[[gnu::always_inline]] inline void multiply(std::span<Warp> warps, const Op &op, Form form) {
   std::span<const Reg> operands = op.operands, sums = operands.first(form.columns / 2);
   std::span<const Reg> fragments = operands.subspan(sums.size(), form.leftInRegisters ? 4 : 0);
   bool keepsSums = uniform<uint32_t>(warps, op, operands.back());
