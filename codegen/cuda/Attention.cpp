@@ -54,10 +54,11 @@ private:
     // What must be converted first borrows the place of the ring.
     int64_t stage = queries.termBytes();
     b.reserveShared(stage + queries.stageBytes());
-    bool isConverted = stage > 0;
+    bool isConverted = stage > 0 && queries.stageBytes() > 0;
     queries.prefetch(b, Value(), b.value(stage));
     b.commitCopies();
-    if (isConverted || streamed[0].stageBytes() + streamed[1].stageBytes() == 0)
+    if (queries.stageBytes() > 0 &&
+        (isConverted || streamed[0].stageBytes() + streamed[1].stageBytes() == 0))
       b.awaitCopies(0);
     if (isConverted)
       b.barrier();

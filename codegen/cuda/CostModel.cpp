@@ -52,10 +52,11 @@ public:
     int64_t queue = ceilDiv(blocks, gpu.multiprocessors), waves = ceilDiv(queue, resident);
     int64_t warps = std::min(queue, resident) * cost->threads / warpSize;
     double schedulersUsed = std::min(1.0, static_cast<double>(warps) / schedulers);
-    double busy = overlapped({cost->tensorFlops / mmaFlopsPerCycle() / schedulersUsed,
-                              cost->instructions / instructionsPerCycle / schedulersUsed,
-                              cost->sharedTraffic / sharedBytesPerCycle,
-                              cost->l2Bytes / portBytesPerCycle, blockStartCycles});
+    double busy =
+        overlapped({cost->tensorFlops / mmaFlopsPerCycle() / schedulersUsed,
+                    cost->instructions / instructionsPerCycle / schedulersUsed,
+                    cost->sharedTraffic / sharedBytesPerCycle, cost->l2Bytes / portBytesPerCycle});
+    busy = std::max(busy, blockStartCycles);
     double cycles = overlapped({(queue - waves) * busy, waves * cost->stallCycles}) + waves * busy;
     double l2Seconds = blocks * cost->l2Bytes / (l2OverHbmBandwidth * chip.hbmBytesPerSecond);
     // Passes over rows that the L2 cache cannot hold between them read them from HBM again.

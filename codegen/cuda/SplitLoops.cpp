@@ -132,13 +132,11 @@ private:
     ImplicitLocOpBuilder &b = second.b;
     tile::KernelOp kernel = second.kernel;
     int64_t rows = kernel.getBlock()[Rows], cols = kernel.getBlock()[Cols];
-    bool isContraction = kernel.getBlock()[Depth] > 0;
-    int64_t used = scratch.back().sizes[Rows];
-    int64_t height = !isContraction
-                         ? rows
-                         : std::clamp<int64_t>(
-                               std::min<int64_t>(mergedPerBlock / cols, llvm::PowerOf2Ceil(used)),
-                               ceilDiv(warpSize, cols), rows);
+    int64_t used = scratch.back().sizes[Rows], height = rows;
+    if (kernel.getBlock()[Depth] > 0) {
+      int64_t enough = std::min<int64_t>(mergedPerBlock / cols, llvm::PowerOf2Ceil(used));
+      height = std::clamp(enough, ceilDiv(warpSize, cols), rows);
+    }
     auto [block, strip] = second.multiplyGrid(ceilDiv(used, height));
     Value top = index<arith::MulIOp>(b, strip, height);
 
@@ -167,14 +165,13 @@ private:
   /// With the op by which the loop takes in a step.
   Value combine(ArrayRef<Value> tiles) {
     Operation *op = second.loop.getYieldedValues().front().getDefiningOp();
-    OperationName name = isa<tile::ContractOp>(op)
-                             ? OperationName(arith::AddFOp::getOperationName(), op->getContext())
-                             : op->getName();
+    StringAttr name = isa<tile::ContractOp>(op)
+                          ? second.b.getStringAttr(arith::AddFOp::getOperationName())
+                          : op->getName().getIdentifier();
+    OpBuilder &builder = second.b;
     Value all = tiles.front();
     for (Value tile : tiles.drop_front())
-      all = second.b
-                .OpBuilder::create(op->getLoc(), name.getIdentifier(), {all, tile}, all.getType())
-                ->getResult(0);
+      all = builder.create(op->getLoc(), name, {all, tile}, all.getType())->getResult(0);
     return all;
   }
 

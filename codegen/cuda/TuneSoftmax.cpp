@@ -156,9 +156,10 @@ void tuneAttention(tile::ContractOp sum) {
   if (auto loop = dyn_cast<scf::ForOp>(sum->getParentOp())) {
     at.setInsertionPointAfter(loop);
     for (auto [yielded, result] : llvm::zip(loop.getYieldedValues(), loop.getResults()))
-      if (yielded == greatest) {
-        Value scaled = (Lanes(at, result) * factor).value();
-        result.replaceAllUsesExcept(scaled, scaled.getDefiningOp());
+      if (yielded == greatest && factor != 1) {
+        Lanes scaled = Lanes(at, result) * factor;
+        Value finite = max(scaled, std::numeric_limits<float>::lowest()).value();
+        result.replaceAllUsesExcept(finite, scaled.value().getDefiningOp());
       }
   }
 }

@@ -32,9 +32,9 @@ private:
   /// The cycles in which the tensor cores, fed from shared memory, take so many elements along K.
   double productCycles(int64_t cols, int64_t depth, bool readsLhs) const {
     double bytes = bf16Bytes * (cols + (readsLhs ? slabRows : 0)) * depth;
-    return block[Rows] / slabRows *
-           overlapped({2.0 * slabRows * cols * depth / load.tensorFlopsPerCycle(),
-                       bytes / sharedBytesPerCycle});
+    int64_t slabs = block[Rows] / slabRows;
+    return slabs * overlapped({2.0 * slabRows * cols * depth / load.tensorFlopsPerCycle(),
+                               bytes / sharedBytesPerCycle});
   }
 
   /// TMA moves a line at a time, and takes a while over those that it fills with zeros too.
