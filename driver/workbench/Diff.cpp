@@ -46,14 +46,23 @@ struct Entry {
   Source source;
 };
 
+/// Without the library's error code, or the text that it last read, which may be long.
+std::string causeOf(const Json::exception &error) {
+  return printable(llvm::StringRef(error.what()).split("] ").second.split(';').first);
+}
+
 Json readJson(const std::string &path) {
   Tensor file = readFile(path);
   std::string converted;
   llvm::StringRef text =
       toUtf8(path, {file.elements<char>().data(), file.bytes().size()}, converted);
-  Json json = Json::parse(text.begin(), text.end(), nullptr, /*allow_exceptions=*/false);
-  if (json.is_discarded())
-    refuse("{}: this is no report in JSON, or it is cut short; {}", path, remedy);
+  Json json;
+  try {
+    json = Json::parse(text.begin(), text.end());
+  } catch (const Json::exception &error) {
+    refuse("{}: this is no report in JSON, or it is cut short: {}; {}", path, causeOf(error),
+           remedy);
+  }
   if (json.is_array())
     refuse("{}: this is a list, as a sweep writes, and not one report; {}", path, remedy);
   return json;
@@ -66,8 +75,7 @@ struct SavedReport {
       for (const Json &kernel : json.at("kernels"))
         kernels.emplace_back(kernel);
     } catch (const Json::exception &error) {
-      refuse("{}: this is no report: {}; {}", path,
-             llvm::StringRef(error.what()).split("] ").second.str(), remedy);
+      refuse("{}: this is no report: {}; {}", path, causeOf(error), remedy);
     }
   }
 
