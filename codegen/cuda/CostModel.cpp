@@ -61,9 +61,10 @@ public:
     double l2Seconds = blocks * cost->l2Bytes / (l2OverHbmBandwidth * chip.hbmBytesPerSecond);
     // Passes over rows that the L2 cache cannot hold between them read them from HBM again.
     double held = std::min(queue, resident) * gpu.multiprocessors * cost->revisitedBytes;
-    double rereads = held > gpu.l2Bytes / 2 ? blocks * cost->revisitedBytes * kernel.reductions : 0;
+    double rereads = 2 * held > gpu.l2Bytes ? blocks * cost->revisitedBytes * kernel.reductions : 0;
     // A contraction's block has no copies in flight while it starts, or passes its sums around.
-    double idleShare = kernel.hasContraction() ? 1.0 / (steps + 1) / resident : 0;
+    // That takes about as long as three steps.
+    double idleShare = kernel.hasContraction() ? 3.0 / (steps + 3) / resident : 0;
     return gpu.launchSeconds +
            overlapped({cycles / chip.clockHz, l2Seconds,
                        hbmSeconds() * (1 + idleShare) + rereads / chip.hbmBytesPerSecond});
