@@ -38,6 +38,7 @@ def matmul(
     arch: int = 90,
     tma: bool = False,
     specialised: bool = False,
+    doubles_a: bool = False,
     warps: int = 4,
     operands: npt.DTypeLike = BF16,
     result: npt.DTypeLike = np.float32,
@@ -56,10 +57,11 @@ def matmul(
     ]
     constants: dict[str, object] = {"N": n, "K": k, "BM": bm, "BN": bn, "BK": bk}
     constants |= {"TRANSPOSED_A": layout[0] == "t", "TRANSPOSED_B": layout[1] == "t"}
-    constants |= {"SPECIALISED": specialised} if tma else {"M": m}
+    constants |= {"SPECIALISED": specialised} if tma else {"M": m, "DOUBLES_A": doubles_a}
     grid = math.ceil(m / bm) * math.ceil(n / bn)
     function = kernels.matmul_tma if tma else kernels.matmul
-    return Launch(function, arguments, constants, grid, wide(a) @ wide(b), arch, warps)
+    expected = (1 + doubles_a) * wide(a) @ wide(b)
+    return Launch(function, arguments, constants, grid, expected, arch, warps)
 
 
 def attention(
@@ -132,6 +134,11 @@ def matmuls() -> Iterator[tuple[str, Launch]]:
         for columns in (64, 256):
             launch = matmul(sizes, (128, columns, 64), layout, tma=True, warps=8, result=BF16)
             yield f"matmul TMA {layout} 128x{columns}x64", launch
+    for layout, columns in itertools.product(("nn", "nt"), (16, 32, 64, 128, 256)):
+        launch = matmul(sizes, (64, columns, 64), layout, doubles_a=True)
+        # Pipelined, Triton rewrites the fragments before the wait, which the ISA leaves undefined.
+        launch.stages = 1
+        yield f"matmul from registers {layout} 64x{columns}x64", launch
     launch = matmul(sizes, (64, 128, 64), "nt", tma=True, specialised=True, result=BF16)
     yield "matmul TMA with producer and consumers", launch
 

@@ -28,14 +28,17 @@ def matmul(
     BK: tl.constexpr,
     TRANSPOSED_A: tl.constexpr,
     TRANSPOSED_B: tl.constexpr,
+    DOUBLES_A: tl.constexpr,
 ):
+    """Arithmetic on A makes wgmma take it from registers."""
     row = tl.program_id(0) // (N // BN) * BM
     column = tl.program_id(0) % (N // BN) * BN
     a += tile_offsets(row, 0, BM, BK, 1 if TRANSPOSED_A else K, M if TRANSPOSED_A else 1)
     b += tile_offsets(0, column, BK, BN, 1 if TRANSPOSED_B else N, K if TRANSPOSED_B else 1)
     sums = tl.zeros((BM, BN), tl.float32)
     for _ in range(0, K, BK):
-        sums = tl.dot(tl.load(a), tl.load(b), sums)
+        left = tl.load(a)
+        sums = tl.dot(left + left if DOUBLES_A else left, tl.load(b), sums)
         a += BK * (M if TRANSPOSED_A else 1)
         b += BK * (1 if TRANSPOSED_B else N)
     tl.store(c + tile_offsets(row, column, BM, BN, N, 1), sums.to(c.dtype.element_ty))
