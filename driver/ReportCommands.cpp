@@ -20,8 +20,9 @@ bool draws(const ReportOptions &how) { return !how.html.empty() || !how.svgFolde
 /// So that the user hears of a bad path before any long work.
 void checkOutputs(const CompileOptions &options, const ReportOptions &how) {
   std::error_code ignored;
-  if (fs::equivalent(how.html, options.model, ignored))
-    refuse("{}: --html would overwrite the model; give another file", how.html);
+  for (const auto &[flag, path] : {std::pair("--html", how.html), std::pair("--trace", how.trace)})
+    if (fs::equivalent(path, options.model, ignored))
+      refuse("{}: {} would overwrite the model; give another file", path, flag);
   if (!how.html.empty())
     checkWritable(how.html);
   if (how.svgFolder.empty())

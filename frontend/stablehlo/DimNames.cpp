@@ -1,5 +1,7 @@
 #include "frontend/stablehlo/DimNames.h"
 
+#include "frontend/stablehlo/Scanner.h"
+
 namespace weft::stablehlo {
 namespace {
 
@@ -37,7 +39,7 @@ bool nameFromAssertion(const Op &op, std::span<DeclaredInput> inputs) {
   for (DeclaredInput &input : inputs)
     if (input.sizes && !isSaneShape(*input.sizes))
       symbolic.push_back(&input);
-  std::vector<Names> shapes = specifiedShapes(message->text);
+  std::vector<Names> shapes = specifiedShapes(unescape(message->text));
   if (!llvm::equal(symbolic, shapes, [](const DeclaredInput *input, const Names &names) {
         return input->sizes->size() == names.size();
       }))
@@ -72,7 +74,7 @@ void nameFromCalls(const File &file, const Body &main, std::span<DeclaredInput> 
       for (auto [operand, argument] : llvm::zip(op.operands, callee->bodies[0].arguments))
         if (const Attr *name = argument.attrs.find("jax.global_constant"))
           if (std::string *slot = slots.lookup(operand))
-            *slot = name->text;
+            *slot = unescape(name->text);
     }
   }
 }

@@ -26,7 +26,7 @@ Results assertShape(const Site &s) {
     return {};
   StringRef text = s.attr("error_message").text.split(" Please see ").first.rtrim(", .");
   text.consume_back(". Obtained dimension variables:");
-  std::string message = text.str();
+  std::string message = unescape(text);
   for (size_t position = 1; position < s.operands.size(); ++position) {
     std::string field = fmt::format("{{{}}}", position - 1);
     std::string value = fmt::format("{}", fmt::join(s.known(position), ", "));
@@ -124,10 +124,10 @@ private:
 
   /// JAX names the ops of a shared function relative to its call, unless they start at a "jit(".
   std::string nameOf(const Op &op) const {
-    StringRef name = file.nameAt(op.location);
+    std::string name = unescape(file.nameAt(op.location));
     if (callName.empty() || name.starts_with("jit(") || name.starts_with("pjit("))
-      return name.str();
-    return name.empty() ? callName : callName + "/" + name.str();
+      return name;
+    return name.empty() ? callName : callName + "/" + name;
   }
 
   void locate(const Op &op) {
@@ -239,7 +239,7 @@ private:
         const Attr *dimName = argument.attrs.find("jax.global_constant");
         std::optional<Ints> size = dimName ? b.constantInts(value) : std::nullopt;
         if (size && size->size() == 1 && !dimName->text.empty())
-          dims.emplace(dimName->text, size->front());
+          dims.emplace(unescape(dimName->text), size->front());
       }
       define(scope, argument.name, argument.type, values);
     }

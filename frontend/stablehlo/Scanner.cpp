@@ -70,4 +70,21 @@ std::optional<StringRef> Scanner::bracketed() {
   return std::nullopt;
 }
 
+std::string unescape(StringRef written) {
+  std::string text;
+  while (!written.empty()) {
+    bool isEscaped = written.size() > 1 && written.consume_front("\\");
+    if (uint8_t byte = 0; isEscaped && written.size() > 1 &&
+                          llvm::tryGetHexFromNibbles(written[0], written[1], byte)) {
+      text += static_cast<char>(byte);
+      written = written.drop_front(2);
+      continue;
+    }
+    char c = written.front();
+    text += isEscaped && c == 'n' ? '\n' : isEscaped && c == 't' ? '\t' : c;
+    written = written.drop_front();
+  }
+  return text;
+}
+
 } // namespace weft::stablehlo

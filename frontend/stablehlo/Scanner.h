@@ -33,4 +33,7 @@ private:
   StringRef text;
 };
 
+/// What the text between a string's quotes stands for. MLIR escapes all but plain ASCII.
+std::string unescape(StringRef written);
+
 } // namespace weft::stablehlo
