@@ -89,14 +89,14 @@ private:
 
 } // namespace
 
-std::vector<Record> splitCsv(StringRef text, char delimiter, const std::string &path) {
+CsvRecords splitCsv(StringRef text, char delimiter) {
   std::vector<Record> records;
   for (size_t line = 1; !text.empty(); ++line, consumeLineEnd(text)) {
     Record record{line};
     do {
       std::optional<std::string> cell = takeCell(text, delimiter, line);
       if (!cell)
-        refuse("{}:{}: a quote is never closed; close it, or save the file again", path, line);
+        return {std::move(records), line};
       record.cells.push_back(std::move(*cell));
     } while (text.consume_front(StringRef(&delimiter, 1)));
     while (!record.cells.empty() && record.cells.back().empty())
@@ -104,7 +104,7 @@ std::vector<Record> splitCsv(StringRef text, char delimiter, const std::string &
     if (!record.cells.empty())
       records.push_back(std::move(record));
   }
-  return records;
+  return {std::move(records)};
 }
 
 bool isJson(StringRef text) {
@@ -117,10 +117,18 @@ std::vector<Record> splitJson(StringRef text, const std::string &path) {
   text = plain;
   std::istringstream stream(plain);
   size_t line = 1;
+  // A list is read item by item, so that each has its own line.
+  bool inList = false;
   // A comma may follow a value, as it does in a log that was meant to become a list.
   for (size_t done = 0, start = 0;
        (start = text.find_first_not_of(" \t\r\n,", start)) != StringRef::npos;) {
     line += text.slice(std::exchange(done, start), start).count('\n');
+    if (text[start] == (inList ? ']' : '[')) {
+      inList = !inList;
+      ++start;
+      continue;
+    }
+    stream.clear();
     stream.seekg(static_cast<std::streamoff>(start));
     Json value;
     try {
@@ -129,13 +137,15 @@ std::vector<Record> splitJson(StringRef text, const std::string &path) {
       refuse("{}:{}: this is not JSON; correct the line, or remove it if the log was cut short",
              path, line);
     }
-    start = stream.eof() ? text.size() : static_cast<size_t>(stream.tellg());
-    if (!value.is_array())
-      table.addRow(value, line);
+    // The stream goes past the end of a number.
+    if (value.is_number())
+      start = text.find_first_not_of("0123456789+-.eE", start);
     else
-      for (const Json &item : value)
-        table.addRow(item, line);
+      start = stream.eof() ? text.size() : static_cast<size_t>(stream.tellg());
+    table.addRow(value, line);
   }
+  if (inList)
+    refuse("{}:{}: the list is never closed; end it with ']'", path, line);
   return std::move(table.records);
 }
 

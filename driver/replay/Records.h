@@ -15,8 +15,14 @@ struct Record {
   std::vector<std::string> cells;
 };
 
-/// Leaves out empty rows. Errors start with `path`.
-std::vector<Record> splitCsv(StringRef text, char delimiter, const std::string &path);
+struct CsvRecords {
+  std::vector<Record> records;
+  /// The line of a quote that is never closed, before which the records end; otherwise 0.
+  size_t openQuote = 0;
+};
+
+/// Leaves out empty rows.
+CsvRecords splitCsv(StringRef text, char delimiter);
 
 bool isJson(StringRef text);
 

@@ -70,11 +70,18 @@ Sheet readSheet(StringRef text, const Titles &titles, const std::string &path) {
   if (isJson(text))
     return findHeader(splitJson(text, path), titles, 0);
   std::optional<Sheet> best;
+  // Quotes pair up only under the file's own delimiter.
+  size_t openQuote = 0;
   for (char delimiter : {',', ';', '\t', '|'}) {
-    Sheet sheet = findHeader(splitCsv(text, delimiter, path), titles, longestHeading);
-    if (!best || sheet.fit() > best->fit())
+    CsvRecords csv = splitCsv(text, delimiter);
+    Sheet sheet = findHeader(std::move(csv.records), titles, longestHeading);
+    if (!best || sheet.fit() > best->fit()) {
       best = std::move(sheet);
+      openQuote = csv.openQuote;
+    }
   }
+  if (openQuote > 0)
+    refuse("{}:{}: a quote is never closed; close it, or save the file again", path, openQuote);
   return std::move(*best);
 }
 

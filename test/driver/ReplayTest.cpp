@@ -82,6 +82,9 @@ TEST(Requests, AreReadAsPeopleSaveThem) {
            "{\"loss\": NaN, \"a\": \"\\\"\", \"b\": -Infinity, \"sequence\": 7}\n"
            "{\"sequence\": 1024}\n{\"sequence\": 7}"sv,
            "[7, 1024, 7]\n"sv,
+           "[7,1024,7]"sv,
+           "sequence,prompt\n7,a\n1024,b\n7,\"int x, y;\"\n"sv,
+           "sequence\tprompt\n7\ta\n1024\tb\n7\tsay, \"hello\n"sv,
        })
     EXPECT_EQ(read(text), expected) << text;
 }
@@ -117,6 +120,11 @@ TEST(Requests, ErrorsNameTheLine) {
            {"id,sequence\n\"a\nb\",7\nc,\n", ":4: 'sequence' is missing"},
            {"id,sequence\n1,1,024\n", ":2: this row has 3 cells, but the header has 2"},
            {"sequence\n\"7\n", ":2: a quote is never closed"},
+           {"id;sequence\n1;7\n2;\"7\n", ":3: a quote is never closed"},
+           {"[\n7,\n0\n]", ":3: 'size' is '0'"},
+           {"[\n7,\n{\"a\" 1}\n]", ":3: this is not JSON"},
+           {"[7, 10", ":1: the list is never closed"},
+           {"[[1, 7]]", ":1: 'size' is 'array'"},
            {"id,words\n1,7\n", ":1: no column is called 'sequence', among: id, words"},
            {"{\"sequence\": 7}\n{\"seq", ":2: this is not JSON"},
            {"{\"sequence\": 7}\n{\"event\": 1}\n", ":2: 'sequence' is missing"},
