@@ -103,7 +103,9 @@ Vals GraphBuilder::repeat(int64_t trips, ArrayRef<Val> inits,
 Vals GraphBuilder::loopWhile(ArrayRef<Val> inits, function_ref<Val(ArrayRef<Val>)> condition,
                              LoopBody body) {
   auto holds = [&](ArrayRef<Val> values) {
-    return convert(reshape(condition(values), {}), DType::Bool);
+    // `Folding::Scalars` would keep a needless reshape, which hides the test from `countTrips`.
+    Val test = condition(values);
+    return convert(test.rank() == 0 ? test : reshape(test, {}), DType::Bool);
   };
   Val enters = holds(inits);
   if (constantInts(enters) == Ints{0})

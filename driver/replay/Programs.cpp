@@ -1,10 +1,12 @@
 #include "driver/replay/Programs.h"
 
+#include "driver/PlannedModel.h"
 #include "driver/buckets/Masking.h"
 #include "driver/buckets/Ranges.h"
 #include "driver/report/Measure.h"
 #include "driver/report/Parallel.h"
 #include "ir/graph/UnboundDims.h"
+#include "passes/buckets/MaskPadding.h"
 #include "passes/graph/InferShapes.h"
 #include "runtime/Cases.h"
 
@@ -26,27 +28,47 @@ private:
   std::chrono::steady_clock::time_point start = std::chrono::steady_clock::now();
 };
 
-/// What the stopwatch has run for so far counts as compiling too.
-TimedProgram finish(const CompileOptions &options, OwningOpRef<ModuleOp> module, NamedDims sizes,
-                    Stopwatch &watch) {
-  TimedProgram program{std::move(sizes)};
+/// Gives the loops that count their trips by the sizes those of one case. Says whether it found
+/// any.
+bool fixTrips(ModuleOp planned, size_t index) {
+  bool found = false;
+  planned.walk([&](tile::LoopOp loop) {
+    if (ArrayRef<int64_t> trips = tripsByCase(loop); index < trips.size()) {
+      loop.setTrips(trips[index]);
+      loop.getConditionMutable().clear();
+      found = true;
+    }
+  });
+  return found;
+}
+
+/// The program as it runs in each of its cases. What the stopwatch has run for so far counts as
+/// compiling too.
+std::vector<TimedProgram> finish(const CompileOptions &options, OwningOpRef<ModuleOp> module,
+                                 const NamedDims &sizes, size_t cases, Stopwatch &watch) {
   Compilation compilation(withoutBindings(options), std::move(module));
   compilation.runThrough(Stage::PlanMemory);
-  program.compileSeconds = watch.lap();
+  double compileSeconds = watch.lap();
 
   CompileOptions resumed = withoutBindings(options);
   resumed.extraPasses.clear();
   resumed.keptInF32.clear();
-  Compilation copy(resumed, compilation.getModule().clone());
-  Report report = measure(copy);
-  program.seconds = report.total.seconds;
-  program.flops = report.total.flops;
-  program.dataDependentLoops = report.dataDependentLoops;
+  std::vector<TimedProgram> each;
+  for (bool varies = true; varies && each.size() < cases;) {
+    OwningOpRef<ModuleOp> planned = compilation.getModule().clone();
+    varies = fixTrips(*planned, each.size());
+    Compilation copy(resumed, std::move(planned));
+    Report report = measure(copy);
+    each.push_back({sizes, 0, report.total.seconds, report.total.flops, report.dataDependentLoops});
+  }
+  each.resize(cases, TimedProgram(each.front()));
   watch.lap();
 
   compilation.compileExecutable();
-  program.compileSeconds += watch.lap();
-  return program;
+  compileSeconds += watch.lap();
+  for (TimedProgram &program : each)
+    program.compileSeconds = compileSeconds;
+  return each;
 }
 
 } // namespace
@@ -81,9 +103,9 @@ void Programs::compile(const std::set<NamedDims> &sizes) {
     Bindings bindings = options.bindings;
     bindings.dims.insert(own.begin(), own.end());
     try {
-      TimedProgram program =
-          finish(options, importBound(import, options.model, bindings, Folding::All, *context), own,
-                 watch);
+      OwningOpRef<ModuleOp> module =
+          importBound(import, options.model, bindings, Folding::All, *context);
+      TimedProgram program = finish(options, std::move(module), own, 1, watch).front();
       std::scoped_lock lock(mutex);
       compiled[own] = std::move(program);
     } catch (const Error &error) {
@@ -113,8 +135,9 @@ Assignment Programs::compileBucket(const std::set<NamedDims> &cases) const {
     NamedDims largest;
     for (const auto &[name, sizes] : bucket.lengths)
       largest[name] = std::ranges::max(sizes);
-    TimedProgram program = finish(options, std::move(module), largest, watch);
-    for (size_t index = 0; index < bucket.caseCount(); ++index)
+    std::vector<TimedProgram> each =
+        finish(options, std::move(module), largest, bucket.caseCount(), watch);
+    for (auto [index, program] : llvm::enumerate(each))
       served[lengthsAt(bucket, index)] = program;
   }
   return served;

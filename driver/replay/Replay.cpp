@@ -177,12 +177,18 @@ private:
   PolicyReport serve(PolicyReport policy, const Assignment &served, Compiled when) const {
     // Masked programs of different forms may have the same largest sizes.
     std::map<std::pair<NamedDims, double>, std::pair<TimedProgram, int64_t>> used;
+    std::map<double, int64_t> latencies;
     double ownFlops = 0, flops = 0, ownElements = 0, elements = 0;
     for (const auto &[sizes, count] : requests) {
       const TimedProgram &program = served.at(sizes);
-      used.try_emplace({program.sizes, program.compileSeconds}, program, 0).first->second.second +=
-          count;
+      auto &[largestRun, earlier] = used[{program.sizes, program.compileSeconds}];
+      int64_t waiting = when == Compiled::OnDemand && earlier == 0 ? 1 : 0;
+      largestRun = program;
+      earlier += count;
+      latencies[program.seconds] += count - waiting;
+      latencies[program.compileSeconds + program.seconds] += waiting;
       auto times = static_cast<double>(count);
+      policy.runSeconds += times * program.seconds;
       ownFlops += times * static_cast<double>(programs.at(sizes).flops);
       flops += times * static_cast<double>(program.flops);
       ownElements += times * elementsIn(sizes);
@@ -191,14 +197,9 @@ private:
     policy.wastedFlops = flops > ownFlops ? 1 - ownFlops / flops : 0;
     policy.wastedElements = 1 - ownElements / elements;
 
-    std::map<double, int64_t> latencies;
     for (const auto &[program, count] : llvm::make_second_range(used)) {
       policy.programs.emplace_back(program, count);
       policy.compileSeconds += program.compileSeconds;
-      policy.runSeconds += static_cast<double>(count) * program.seconds;
-      int64_t waiting = when == Compiled::OnDemand ? 1 : 0;
-      latencies[program.seconds] += count - waiting;
-      latencies[program.compileSeconds + program.seconds] += waiting;
     }
     setLatencies(policy, latencies);
     return policy;

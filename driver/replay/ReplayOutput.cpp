@@ -84,7 +84,7 @@ std::string formatTable(const Replay &replay) {
                       "the model to mask its own padding.\n",
                       replay.timing);
   if (llvm::any_of(replay.policies, hasOpenLoops))
-    text += "* A loop whose trips are known only at run time counts as one trip.\n";
+    text += "* A loop whose trips depend on data counts as one trip.\n";
   if (replay.bestBuckets.empty())
     return text;
   text += "To compile the best buckets:";

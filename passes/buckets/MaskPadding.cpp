@@ -198,6 +198,10 @@ private:
     SmallVector<Value> inputs{b.splat(b.getBoolAttr(true)), b.number(0)};
     llvm::append_range(inputs, op.getInputs());
     auto loop = LoopOp::create(b, TypeRange(ValueRange(inputs)), inputs, IntegerAttr());
+    SmallVector<int64_t> each;
+    for (size_t index = 0; index < versions.caseCount(); ++index)
+      each.push_back(trips.front()[index]);
+    loop->setLoc(b.getFusedLoc(op.getLoc(), b.getDenseI64ArrayAttr(each)));
     loop.getRegion().takeBody(op.getRegion());
     Block &body = *loop.getBody();
     body.insertArgument(0U, inputs[0].getType(), op.getLoc());
@@ -299,6 +303,11 @@ FailureOr<Bucket> maskPadding(Versions versions) {
   model.setType(FunctionType::get(model.getContext(), model.front().getArgumentTypes(),
                                   terminator->getOperandTypes()));
   return bucket;
+}
+
+ArrayRef<int64_t> tripsByCase(Operation *loop) {
+  auto tagged = dyn_cast<FusedLocWith<DenseI64ArrayAttr>>(loop->getLoc());
+  return tagged ? tagged.getMetadata().asArrayRef() : ArrayRef<int64_t>();
 }
 
 } // namespace weft
