@@ -1,5 +1,5 @@
 #include "driver/output/Formats.h"
-#include "driver/output/Text.h"
+#include "driver/output/Wording.h"
 
 #include <fmt/format.h>
 
@@ -111,7 +111,7 @@ std::string formatCsv(const Sweep &sweep) {
     csv.addFigure("peak_memory_bytes", report, report.peakMemoryBytes);
     csv.addFigure("step", report, point.stepsFrom.has_value());
     csv.add("turning_point", sweep.series[point.series].turningPoint);
-    csv.addText("error", report.error.empty() ? "" : "does not fit: " + report.error);
+    csv.addText("error", report.error.empty() ? "" : describeFailure(report));
     csv.endRow();
   }
   return csv.text;

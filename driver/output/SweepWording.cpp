@@ -31,12 +31,35 @@ std::string describeStep(const Sweep &sweep, const Point &point) {
                      100 * after.seconds / before.seconds - 100);
 }
 
+bool isLaunchBound(const Report &report) { return report.total.bound() == "launches"; }
+
+/// Where the first points of a series, but not all, wait for neither memory nor arithmetic.
+std::string describeLaunches(const Sweep &sweep, const Series &series) {
+  auto other =
+      std::ranges::find_if_not(series.points, [&](size_t p) { return isLaunchBound(sweep[p]); });
+  if (other == series.points.begin() || other == series.points.end())
+    return "";
+  return fmt::format(" Up to {} {} its launches take longer still.", sweep.axis,
+                     sweep.sizeAt(*std::prev(other)));
+}
+
+/// The sizes that are on the wrong side of the turning point.
+std::string describeStrays(const Sweep &sweep, const Series &series, int64_t turningPoint) {
+  std::vector<int64_t> strays;
+  for (size_t point : series.points)
+    if (sweep[point].total.isMemoryBound() == (sweep.sizeAt(point) >= turningPoint))
+      strays.push_back(sweep.sizeAt(point));
+  return strays.empty() ? "" : fmt::format(", except at {}", fmt::join(strays, ", "));
+}
+
 std::string describeBound(const Sweep &sweep, const Series &series) {
   std::string head =
       fmt::format("On {} ({}) the model", series.title, sweep[series.points[0]].timing());
+  if (std::ranges::all_of(series.points, [&](size_t p) { return isLaunchBound(sweep[p]); }))
+    return fmt::format("{} is bound by its launches at every {} here.", head, sweep.axis);
   if (series.turningPoint)
-    return fmt::format("{} turns from memory-bound to compute-bound at {} {}.", head, sweep.axis,
-                       *series.turningPoint);
+    return fmt::format("{} turns from memory-bound to compute-bound at {} {}{}.", head, sweep.axis,
+                       *series.turningPoint, describeStrays(sweep, series, *series.turningPoint));
   auto isMemoryBound = [&](size_t point) { return sweep[point].total.isMemoryBound(); };
   auto first = std::ranges::find_if(series.points, isMemoryBound);
   if (first == series.points.begin() || first == series.points.end())
@@ -48,6 +71,12 @@ std::string describeBound(const Sweep &sweep, const Series &series) {
 
 } // namespace
 
+std::string describeFailure(const Report &report) {
+  // Once a model has its kernels, only a core's limits can stop it.
+  bool isTooLarge = report.isTooLarge || !report.kernels.empty();
+  return (isTooLarge ? "does not fit: " : "refused: ") + report.error;
+}
+
 Table sweepTable(const Sweep &sweep) {
   Table table{{{"target", "dims", "timing", "latency", "samples/s", "utilisation", "padding",
                 "$/M samples", "energy/sample", "memory", "bound by", "step"}},
@@ -58,7 +87,7 @@ Table sweepTable(const Sweep &sweep) {
     const Cost &cost = report.total;
     Row &row = table.rows.emplace_back(Row{report.target, formatDims(report.dims)});
     if (!report.error.empty()) {
-      row.push_back("does not fit: " + report.error);
+      row.push_back(describeFailure(report));
       continue;
     }
     double wanted = 0;
@@ -86,7 +115,7 @@ Sentences summarise(const Sweep &sweep) {
   Sentences text;
   for (const Series &series : sweep.series)
     if (series.points.size() > 1)
-      text.push_back(describeBound(sweep, series));
+      text.push_back(describeBound(sweep, series) + describeLaunches(sweep, series));
   text.push_back(
       fmt::format("A sample is {}. Dollars and joules are the time at the chip's list "
                   "price and published power, where it has them.",

@@ -31,6 +31,8 @@ std::string describe(const Advice &advice, const Report &report);
 /// What follows the ranked advice.
 Sentences concludeAdvice(const Report &report);
 
+/// Why a point did not compile.
+std::string describeFailure(const Report &report);
 Table sweepTable(const Sweep &sweep);
 Sentences summarise(const Sweep &sweep);
 

@@ -2,6 +2,7 @@
 
 #include "driver/report/Parallel.h"
 #include "driver/report/Sorting.h"
+#include "driver/report/Turn.h"
 #include "runtime/Messages.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -107,19 +108,18 @@ int64_t interpolate(Balance low, Balance high) {
   return std::max<int64_t>(low.size + 1, std::ceil(low.size + part * (high.size - low.size)));
 }
 
-/// Narrows down the last change from memory-bound to compute-bound, with a few more compilations.
+/// Narrows down a change from memory-bound to compute-bound, with a few more compilations.
 std::optional<int64_t> findTurningPoint(const Sweep &sweep, const Series &series,
                                         CompileOptions options) {
-  auto after =
-      std::adjacent_find(series.points.rbegin(), series.points.rend(), [&](auto a, auto b) {
-        return !sweep[a].total.isMemoryBound() && sweep[b].total.isMemoryBound();
-      });
-  if (after == series.points.rend())
+  std::optional<size_t> turn = findTurn(llvm::map_to_vector(
+      series.points, [&](size_t point) { return sweep[point].total.isMemoryBound(); }));
+  if (!turn)
     return std::nullopt;
-  Balance high(sweep.sizeAt(after[0]), sweep[after[0]].total);
-  Balance low(sweep.sizeAt(after[1]), sweep[after[1]].total);
-  options.target = sweep[*after].target;
-  options.bindings.dims = sweep[*after].dims;
+  size_t before = series.points[*turn - 1], after = series.points[*turn];
+  Balance low(sweep.sizeAt(before), sweep[before].total);
+  Balance high(sweep.sizeAt(after), sweep[after].total);
+  options.target = sweep[after].target;
+  options.bindings.dims = sweep[after].dims;
 
   constexpr int mostProbes = 4;
   for (int probe = 0; probe < mostProbes && high.size - low.size > high.size / 12; ++probe) {
