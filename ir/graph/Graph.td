@@ -245,8 +245,9 @@ def Graph_FusionOp : Op<Graph_Dialect, "fusion",
 
     A kernel runs over the parallel `loops`, and over the `summed` ones that every reduction or
     contraction in the body shares. `positions` maps those loops, in that order, to the element of
-    each result that they compute. A fusion that yields a concat, an insert or a scatter has none of
-    the three: it runs over each piece in turn. `refusal` says why the fusion did not take in the next op.
+    each result that they compute; for a result that is an insert, to that of its update. A fusion
+    that only joins pieces, by a concat, an insert or a scatter, has none of the three: it runs over
+    each piece in turn. `refusal` says why the fusion did not take in the next op.
   }];
   let arguments = (ins Variadic<AnyStaticShapeTensor>:$inputs,
                        DefaultValuedAttr<DenseI64ArrayAttr, "{}">:$loops,

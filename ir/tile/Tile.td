@@ -66,8 +66,8 @@ def Tile_LaunchOp : Tile_Op<"launch",
   let summary = "Runs a kernel to completion";
   let description = [{
     The kernel's arguments are `inputs` and then `outputs`. No output overlaps another buffer,
-    except that in CMEM it may replace an input whose tiles the kernel loads just where it stores.
-    `refusal` is that of the fusion.
+    except that on a systolic chip it may replace an input whose tiles the kernel loads just where
+    it stores. `refusal` is that of the fusion.
   }];
   let arguments = (ins FlatSymbolRefAttr:$kernel,
                        Arg<Variadic<Tile_Buffer>, "", [MemRead]>:$inputs,
