@@ -1,6 +1,7 @@
 #include "runtime/files/TensorFile.h"
 
 #include "runtime/files/Files.h"
+#include "runtime/files/NewZip.h"
 #include "runtime/files/Npy.h"
 #include "runtime/files/OnnxTensor.h"
 #include "runtime/files/Safetensors.h"
@@ -127,7 +128,7 @@ std::vector<NamedTensor> readNpz(std::string_view contents, const std::string &p
 }
 
 void writeNpz(const TensorFile &file, const std::string &temporaryPath) {
-  Archive archive(zip_open(temporaryPath.c_str(), ZIP_CREATE | ZIP_TRUNCATE, nullptr), zip_discard);
+  Archive archive(newZip(temporaryPath), zip_discard);
   auto require = [&](bool succeeded) {
     if (!succeeded)
       refuse("{}: cannot write the file: {}; choose another path", file.path,
