@@ -52,8 +52,9 @@ MaskedModel merge(Form form, const std::string &path) {
 /// Binding a bucketed dimension is a --dim to the front ends, but not to the user.
 std::string blameBuckets(std::string message, const NamedDims &sizes) {
   for (const std::string &name : llvm::make_first_range(sizes))
-    if (size_t at = message.find(fmt::format("--dim names '{}'", name)); at != std::string::npos)
-      message.replace(at, std::strlen("--dim"), "--buckets");
+    for (const std::string &mention : {"--dim names '" + name + "'", "--dim=" + name + "="})
+      if (size_t at = message.find(mention); at != std::string::npos)
+        message.replace(at, std::strlen("--dim"), "--buckets");
   return message;
 }
 

@@ -48,6 +48,8 @@ std::string formatMemory(const Report &report) {
   constexpr auto bars = std::to_array<std::string_view>({"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"});
   constexpr size_t mostColumns = 72;
   size_t launches = report.kernels.size();
+  if (launches == 0)
+    return "";
   std::vector<double> columns(std::min(launches, mostColumns));
   for (size_t launch = 0; launch < launches; ++launch) {
     double &column = columns[launch * columns.size() / launches];

@@ -33,6 +33,8 @@ void Cost::add(const Cost &cost) {
 }
 
 std::string_view Cost::bound() const {
+  if (seconds == 0)
+    return "nothing";
   if (launchSeconds > std::max(computeSeconds, memorySeconds))
     return "launches";
   if (isMemoryBound())
