@@ -47,7 +47,9 @@ def matmul(m: int, n: int, k: int, layout: str = "nn") -> str:
     return function({"a": a, "b": b}, c, f"%result = {product} : ({a}, {b}) -> {c}")
 
 
-def attention(heads: int, queries: int, keys: int, width: int, causal: int = 0) -> str:
+def attention(
+    heads: int, queries: int, keys: int, width: int, causal: int = 0, gain: float = 1
+) -> str:
     q, kv = tensor((heads, queries, width), "bf16"), tensor((heads, keys, width), "bf16")
     square = (heads, queries, keys)
     scores, weights = tensor(square), tensor(square, "bf16")
@@ -64,7 +66,7 @@ def attention(heads: int, queries: int, keys: int, width: int, causal: int = 0) 
         {"q": q, "k": kv, "v": kv},
         q,
         f"%products = {product.format('%q, %k', 2)} : ({q}, {kv}) -> {scores}",
-        f"%scale = stablehlo.constant dense<{width**-0.5:.9e}> : {scores}",
+        f"%scale = stablehlo.constant dense<{gain * width**-0.5:.9e}> : {scores}",
         f"%scores = stablehlo.multiply %products, %scale : {scores}",
         *(mask if causal else []),
         *softmax_lines("%wide", "%masked" if causal else "%scores", square),
@@ -117,6 +119,11 @@ def layer_norm(rows: int, columns: int) -> str:
 
 
 def transpose(rows: int, columns: int) -> str:
-    before, after = tensor((rows, columns)), tensor((columns, rows))
-    line = f"%result = stablehlo.transpose %x, dims = [1, 0] : ({before}) -> {after}"
-    return function({"x": before}, after, line)
+    """x plus its transpose. A lone transpose would become a layout, and its kernel a copy."""
+    whole = tensor((rows, columns))
+    return function(
+        {"x": whole},
+        whole,
+        f"%turned = stablehlo.transpose %x, dims = [1, 0] : ({whole}) -> {whole}",
+        f"%result = stablehlo.add %x, %turned : {whole}",
+    )

@@ -35,6 +35,13 @@ class Family:
     checked: list[Sizes]
     timed: list[Sizes]
     blocks: Callable[[Sizes], list[str]] = lambda sizes: []
+    checked_model: Callable[..., str] | None = None
+
+
+def sharp_attention(heads: int, queries: int, keys: int, width: int, causal: int) -> str:
+    """Undoes the scaling of --inputs=random, under which any scores give a uniform softmax."""
+    gain = (max(queries, width) * max(keys, width)) ** 0.5
+    return kernel_models.attention(heads, queries, keys, width, causal, gain)
 
 
 FAMILIES = {
@@ -42,18 +49,19 @@ FAMILIES = {
         kernel_models.matmul,
         [(256, 256, 512), (300, 200, 520), (8, 256, 4096), (65, 33, 77)],
         [(2048,) * 3, (4096,) * 3, (8192,) * 3, (16, 4096, 14336)],
-        lambda sizes: ["128x256x64", "256x128x64", "128x128x64", "64x256x64"],
+        lambda sizes: ["128x256x64", "256x128x64", "128x192x64", "128x128x64", "64x256x64"],
     ),
     "attention": Family(
         kernel_models.attention,
         [(2, 256, 256, 64, 1), (2, 200, 328, 128, 0), (2, 4, 2048, 128, 0), (1, 70, 70, 20, 1)],
         [(64, 4096, 4096, 128, 0), (64, 4096, 4096, 128, 1), (96, 1024, 1024, 64, 1)],
         lambda sizes: [f"128x{sizes[3]}x{keys}" for keys in (128, 64)],
+        sharp_attention,
     ),
     "convolution": Family(kernel_models.convolution, [(2, 14, 64), (1, 9, 5)], [(32, 28, 128)]),
     "softmax": Family(kernel_models.softmax, [(64, 1024), (33, 1001)], [(8192, 4096)]),
     "layer_norm": Family(kernel_models.layer_norm, [(64, 768), (33, 1001)], [(8192, 4096)]),
-    "transpose": Family(kernel_models.transpose, [(128, 256), (33, 1001)], [(8192, 4096)]),
+    "transpose": Family(kernel_models.transpose, [(256, 256), (201, 201)], [(8192, 8192)]),
 }
 
 # Each model's file among the shared ones, and its batch, length, layers, heads, width, vocabulary.
@@ -131,11 +139,13 @@ class Packer:
         program = self.compile(next(folder.glob("model.*")), name, *flags)
         return Check(name, program, f"{kept}/inputs.npz", f"{kept}/expected.npz")
 
-    def check_of_kernel(self, name: str, text: str) -> Check:
+    def checks_of_kernel(self, name: str, text: str, *blocks: str) -> Iterator[Check]:
+        """Small sizes reach the kernels of several warpgroups only with `blocks`."""
         model, expected = self.write(name, text), f"programs/{name}.npz"
         flags = ("--target=reference", "--inputs=random", f"--outputs={self.bundle / expected}")
         output_of(self.weft, "run", model, *flags)
-        return Check(name, self.compile(model, name), "random", expected)
+        for label, options in [(name, []), *((f"{name}-{b}", [f"--blocks={b}"]) for b in blocks)]:
+            yield Check(label, self.compile(model, label, *options), "random", expected)
 
     def workload(self, name: str, family: str, sizes: Sizes, text: str, *blocks: str) -> Workload:
         model = self.write(name, text)
@@ -164,10 +174,12 @@ def checks(packer: Packer, shared: Path) -> Iterator[Check]:
             yield packer.check_of_case(expected.parent, precision)
     for name, family in FAMILIES.items():
         for sizes in family.checked:
-            yield packer.check_of_kernel(name_of(name, sizes), family.model(*sizes))
+            text = (family.checked_model or family.model)(*sizes)
+            label = f"check-{name_of(name, sizes)}"
+            yield from packer.checks_of_kernel(label, text, *family.blocks(sizes))
     for layout in ("nt", "tn", "tt"):
         text = kernel_models.matmul(256, 256, 512, layout)
-        yield packer.check_of_kernel(f"matmul-{layout}", text)
+        yield from packer.checks_of_kernel(f"check-matmul-{layout}", text, "128x256x64")
 
 
 def workloads(packer: Packer, shared: Path, dry: bool) -> Iterator[Workload]:

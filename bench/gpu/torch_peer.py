@@ -71,7 +71,7 @@ def implementations(workload: Workload, inputs: list[Tensor]) -> Iterator[tuple[
         case "layer_norm":
             yield "PyTorch", lambda: functional.layer_norm(x, x.shape[1:], *inputs[1:])
         case "transpose":
-            yield "PyTorch", lambda: x.T.contiguous()
+            yield "PyTorch", lambda: x + x.T
     if x.dtype == torch.float32:
         yield "copy", x.clone
 
