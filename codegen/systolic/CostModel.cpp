@@ -317,8 +317,9 @@ private:
     rest.vectorOps += 2 * (column + registers());
     rest.stores += 2 * (column + registers());
 
-    double work = ops + contractionWork * scores * (headRegisters + block[Cols] / chip.lanes) +
-                  block[Depth] / chip.sublanes * 2 * headRegisters + 4 * registers();
+    int64_t valueRegisters = block[Cols] / chip.lanes, keyGroups = block[Depth] / chip.sublanes;
+    double work = ops + contractionWork * scores * (headRegisters + valueRegisters) +
+                  keyGroups * 2 * headRegisters + 4 * registers();
     // Widening 16-bit floats adds ops that the profile does not count.
     constexpr double margin = 1.25;
     double unrolled = margin * work / mostUnrolledWork(/*contracts=*/true, /*reduces=*/true);
