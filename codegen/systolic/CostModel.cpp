@@ -306,8 +306,8 @@ private:
     // The scores as multiplied, as masked and as weights.
     vmem += viewBytes(chip, {block[Rows], block[Depth]}, 4 + 4 + 2) + wordTileBytes() +
             runningColumns * viewBytes(chip, {block[Rows], 1}, 4);
-    double column = ceilDiv(block[Rows], chip.sublanes),
-           headRegisters = sizeAlong(Head) / chip.lanes;
+    double column = ceilDiv(block[Rows], chip.sublanes);
+    int64_t headRegisters = sizeAlong(Head) / chip.lanes;
     double scores = column * block[Depth] / chip.lanes;
     MatmulPlan products[] = {planMatmul(chip, {block[Rows], block[Depth], sizeAlong(Head)},
                                         {operandBytes(0), operandBytes(1)}),
