@@ -9,6 +9,7 @@
 #include "runtime/systolic/AssemblyFile.h"
 #include "target/Error.h"
 #include "target/ExecutableFile.h"
+#include "target/Spelling.h"
 #include "target/systolic/Code.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -51,19 +52,11 @@ void emitCode(Compilation &compilation, std::string_view form, const std::string
   writeText(output, *cubin);
 }
 
-void emitExecutable(const CompileOptions &options, const std::string &output) {
-  if (!options.buckets.empty() && !options.dumpFolder.empty())
-    misuse("--dump-to follows one program, and --buckets makes several; add --emit=asm or "
-           "--emit=ptx, and choose the bucket with --dim");
-  Executable executable =
-      options.buckets.empty() ? Compilation(options).compileExecutable() : compileBuckets(options);
-  if (executable.chip.cuda()) {
-    for (Program &program : executable.programs)
-      program.cubin = cuda::assembleCubin(program.code, executable.chip).value_or("");
-    if (executable.programs.front().cubin.empty())
-      note("ptxas was not found, so the file holds PTX and no cubin");
-  }
-  writeFile(output, [&](const ByteSink &sink) { writeExecutable(executable, sink); });
+std::string suggestForm(std::string_view emit) {
+  std::vector<std::string> forms = {"asm", "ptx", "cubin"};
+  for (StringRef name : stageNames())
+    forms.push_back(name.str());
+  return suggest(emit, forms);
 }
 
 void refuseWorkbenchFlags(const CompileOptions &options) {
@@ -119,12 +112,25 @@ void runAssembly(const CompileOptions &options, const RunCommand &command) {
 
 } // namespace
 
+Executable compileToFile(const CompileOptions &options, const std::string &output) {
+  if (!options.buckets.empty() && !options.dumpFolder.empty())
+    misuse("--dump-to follows one program, and --buckets makes several; add --emit=asm or "
+           "--emit=ptx, and choose the bucket with --dim");
+  Executable executable =
+      options.buckets.empty() ? Compilation(options).compileExecutable() : compileBuckets(options);
+  if (executable.chip.cuda())
+    for (Program &program : executable.programs)
+      program.cubin = cuda::assembleCubin(program.code, executable.chip).value_or("");
+  writeFile(output, [&](const ByteSink &sink) { writeExecutable(executable, sink); });
+  return executable;
+}
+
 void compileCommand(CompileOptions options, const std::string &emit, std::string output) {
   std::optional<Stage> stage = findStage(emit);
   bool emitsCuda = emit == "ptx" || emit == "cubin";
   if (!emit.empty() && !stage && !emitsCuda && emit != "asm")
-    misuse("--emit={}: there is no such stage; use {}, asm, ptx or cubin", emit,
-           llvm::join(stageNames(), ", "));
+    misuse("--emit={}: there is no such stage{}; use {}, asm, ptx or cubin", emit,
+           suggestForm(emit), llvm::join(stageNames(), ", "));
   if (emitsCuda && options.target.empty())
     options.target = "cuda";
   if (isCompiled(options.model))
@@ -136,8 +142,12 @@ void compileCommand(CompileOptions options, const std::string &emit, std::string
     output = standardOutput;
   checkWritable(output);
 
-  if (emit.empty())
-    return emitExecutable(options, output);
+  if (emit.empty()) {
+    Executable executable = compileToFile(options, output);
+    if (executable.chip.cuda() && executable.programs.front().cubin.empty())
+      note("ptxas was not found, so the file holds PTX and no cubin");
+    return;
+  }
   ChosenProgram chosen(options);
   if (stage)
     emitIr(chosen.getCompilation(), *stage, output);

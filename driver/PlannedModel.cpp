@@ -54,6 +54,27 @@ void addLaunchesAndLoops(Program &program, Block &block, SymbolTable &kernels) {
   }
 }
 
+/// By address, since in IR that was edited any buffer may lie over an input.
+void markReadOnlyInputs(Program &program, func::FuncOp model) {
+  auto rangeOf = [](Value buffer) {
+    int64_t begin = *tile::arenaOffset(buffer);
+    return std::pair(begin, begin + typeOf(buffer).getSizeInBytes());
+  };
+  std::set<std::pair<int64_t, int64_t>> written;
+  model.walk([&](Operation *op) {
+    if (auto launch = dyn_cast<tile::LaunchOp>(op))
+      for (Value output : launch.getOutputs())
+        written.insert(rangeOf(output));
+    else if (auto prefetch = dyn_cast<tile::PrefetchOp>(op))
+      written.insert(rangeOf(prefetch.getCopy()));
+  });
+  for (auto [input, argument] : llvm::zip_equal(program.inputs, model.getArguments())) {
+    auto [begin, end] = rangeOf(argument);
+    input.isReadOnly = std::none_of(written.begin(), written.lower_bound({end, 0}),
+                                    [&](auto range) { return range.second > begin; });
+  }
+}
+
 /// Also collects the values that the ops define.
 LogicalResult verifyOps(Block &block, SmallVectorImpl<Value> &values) {
   for (Operation &op : block) {
@@ -107,6 +128,7 @@ Program describeProgram(func::FuncOp model) {
   program.cmemBytes = memoryBytesOf(model, tile::cmemBytesAttr);
   SymbolTable kernels(model->getParentOp());
   addLaunchesAndLoops(program, model.front(), kernels);
+  markReadOnlyInputs(program, model);
   return program;
 }
 

@@ -52,15 +52,19 @@ void write(const ReportOptions &how, const Result &result, Extras... forPage) {
 
 } // namespace
 
-void reportCommand(const CompileOptions &options, const ReportOptions &how) {
-  checkOutputs(options, how);
-  Report report = measure(options, {how.sampleDim, how.trace, draws(how)});
+Report makeReport(const CompileOptions &options, const ReportOptions &how, bool outlines) {
+  Report report = measure(options, {how.sampleDim, how.trace, outlines});
   // A kernel in VMEM is a probe of the chip, and CSV has no place for advice.
-  if (!options.operandsInVmem && (!how.csv || draws(how)))
+  if (!options.operandsInVmem && (!how.csv || outlines))
     addAdvice(report, options, how.adviceTries, how.jobs);
   if (how.ablates)
     addAblations(report, options, how.jobs);
-  write(how, report);
+  return report;
+}
+
+void reportCommand(const CompileOptions &options, const ReportOptions &how) {
+  checkOutputs(options, how);
+  write(how, makeReport(options, how, draws(how)));
 }
 
 void sweepCommand(const CompileOptions &options, const std::vector<std::string> &dims,

@@ -6,6 +6,11 @@
 
 namespace weft {
 
+struct Report;
+
+/// With its advice and ablations, and if it `outlines` with the timeline that charts need.
+Report makeReport(const CompileOptions &options, const ReportOptions &how, bool outlines);
+
 void reportCommand(const CompileOptions &options, const ReportOptions &how);
 
 /// The options' target may be a list. `dims` are the values of --dim.

@@ -3,13 +3,19 @@
 
 #include "target/Error.h"
 
-#include <cstdio>
-
 namespace weft {
+
+enum class Severity { Note, Error };
+
+/// One line on standard error. Its label is in colour on a terminal, unless NO_COLOR is set.
+void printMessage(Severity severity, std::string_view text);
+
+/// The exception that is being handled, as what Weft reports.
+Error currentError();
 
 template <typename... Args>
 void note(fmt::format_string<Args...> format, Args &&...args) {
-  fmt::print(stderr, "note: {}\n", fmt::format(format, std::forward<Args>(args)...));
+  printMessage(Severity::Note, fmt::format(format, std::forward<Args>(args)...));
 }
 
 /// Reports flags that make no sense, whatever the files hold.

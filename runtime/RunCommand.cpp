@@ -107,7 +107,7 @@ void RunCommand::run(const Runnable &model, const std::optional<Runnable> &refer
     misuse("--expect=reference needs the model's graph, which compiled "
            "kernels lack; run the model itself, or expect a file");
   std::vector<Tensor> inputs = inputsFor(model);
-  auto [outputs, machine, time, trace, counters] = model.run(inputs);
+  auto [outputs, machine, time, trace, counters, figures] = model.run(inputs);
   note("ran on {}{}{}", machine, time.empty() ? "" : ": ", time);
 
   if (expected)

@@ -25,6 +25,8 @@ struct Outcome {
   /// If one was asked for, the timeline as JSON.
   std::string trace;
   CountersByKernel counters;
+  /// What this machine counts or measures, such as "cycles". docs/c-api.md lists the names.
+  std::map<std::string, double> figures;
 };
 
 struct Runnable {
@@ -35,9 +37,13 @@ struct Runnable {
   std::function<Outcome(std::span<const Tensor>)> run;
 };
 
-/// Runs `program`, one of the executable's, on the device for its chip. Both must outlive the
-/// result.
+/// Runs `program`, one of the executable's, on a fresh device for its chip each time. Both must
+/// outlive the result.
 Runnable onDevice(const Executable &executable, const Program &program, Probes probes = {});
+
+/// The same on one device, which the first run opens and which keeps the weights. An input that
+/// shares its storage with that of the run before is taken to be unchanged.
+Runnable residentOnDevice(const Executable &executable, const Program &program, Probes probes = {});
 
 /// Only the emulator traces. `chip` is null for the reference interpreter.
 void requireTraceable(const Chip *chip);

@@ -3,6 +3,8 @@ weft_library(WeftTarget)
 find_package(tomlplusplus REQUIRED)
 target_link_libraries(WeftTarget PRIVATE tomlplusplus::tomlplusplus)
 
+file(CONFIGURE OUTPUT Version.h CONTENT "#pragma once\n#define WEFT_VERSION \"@PROJECT_VERSION@\"\n")
+
 # Each description in chips/ is built in, as a string literal.
 file(GLOB chips CONFIGURE_DEPENDS chips/*.toml)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${chips})

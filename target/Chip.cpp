@@ -1,6 +1,7 @@
 #include "target/Chip.h"
 
 #include "target/Error.h"
+#include "target/Spelling.h"
 
 #include <fmt/format.h>
 #include <toml++/toml.h>
@@ -9,6 +10,7 @@
 #include <bit>
 #include <filesystem>
 #include <fstream>
+#include <map>
 #include <set>
 
 namespace weft {
@@ -192,8 +194,26 @@ Chip findBuiltIn(std::string_view kind, std::string_view name) {
       return chip;
     names.push_back(chip.name);
   }
-  refuse("there is no {} chip named '{}'; choose {}, or give the path of a chip description", kind,
-         name, fmt::join(names, ", "));
+  refuse("there is no {} chip named '{}'{}; choose {}, or give the path of a chip description",
+         kind, name, suggest(name, names), fmt::join(names, ", "));
+}
+
+/// For a target that is misspelt, or is a chip's name without its kind, or another word for one.
+std::string suggestTarget(std::string_view target) {
+  std::map<std::string, std::string> meanings = {
+      {"reference", "reference"}, {"systolic", "systolic"}, {"tpu", "systolic"},
+      {"cuda", "cuda"},           {"gpu", "cuda"},          {"cpu", "reference"}};
+  for (std::string_view description : builtInDescriptions) {
+    Chip chip = parseChip(description, "a built-in chip");
+    std::string whole = (chip.cuda() ? "cuda:" : "systolic:") + chip.name;
+    meanings[whole] = meanings[chip.name] = whole;
+    meanings[(chip.cuda() ? "gpu:" : "tpu:") + chip.name] = whole;
+  }
+  std::vector<std::string> spellings;
+  for (const auto &[spelling, meaning] : meanings)
+    spellings.push_back(spelling);
+  const std::string *nearest = findNearest(target, spellings);
+  return nearest ? formatSuggestion(meanings[*nearest]) : "";
 }
 
 } // namespace
@@ -243,9 +263,9 @@ Chip findChip(std::string_view target) {
   std::error_code ignored;
   std::ifstream file{std::string(target), std::ios::binary};
   if (!file || std::filesystem::is_directory(target, ignored))
-    refuse("unknown target '{}'; use reference, systolic[:CHIP], cuda[:CHIP] or the path of a "
+    refuse("unknown target '{}'{}; use reference, systolic[:CHIP], cuda[:CHIP] or the path of a "
            "readable chip description",
-           target);
+           target, suggestTarget(target));
   return parseChip(std::string(std::istreambuf_iterator<char>(file), {}), target);
 }
 

@@ -13,6 +13,8 @@ struct Binding {
   TensorSpec spec;
   Layout layout;
   int64_t offset = 0;
+  /// An input that no launch writes to, so that one upload serves many runs.
+  bool isReadOnly = false;
 };
 
 /// A packed constant: bytes that are copied to `offset` before the first run.

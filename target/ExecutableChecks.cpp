@@ -41,7 +41,7 @@ bool holdsShape(const Layout &layout, const Shape &shape) {
 }
 
 std::optional<std::string> findDefect(const Binding &binding, const Program &program) {
-  const auto &[spec, layout, offset] = binding;
+  const auto &[spec, layout, offset, isReadOnly] = binding;
   if (!isKnown(spec.type))
     return fmt::format("'{}' has an unknown element type", spec.name);
   if (std::ssize(spec.shape) > maxRank || !holdsShape(layout, spec.shape) ||

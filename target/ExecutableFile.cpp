@@ -41,10 +41,10 @@ uint32_t extendChecksum(uint32_t checksum, Bytes bytes) {
 }
 
 auto store(Builder &out, const Binding &binding) {
-  const auto &[spec, layout, offset] = binding;
-  return stored::CreateBindingDirect(out, spec.name.c_str(), static_cast<uint8_t>(spec.type),
-                                     &spec.shape, &layout.rowDims, &layout.colDims,
-                                     layout.paddedRows, layout.paddedCols, layout.planes, offset);
+  const auto &[spec, layout, offset, isReadOnly] = binding;
+  return stored::CreateBindingDirect(
+      out, spec.name.c_str(), static_cast<uint8_t>(spec.type), &spec.shape, &layout.rowDims,
+      &layout.colDims, layout.paddedRows, layout.paddedCols, layout.planes, offset, isReadOnly);
 }
 
 auto store(Builder &out, const TensorMap &map) {
@@ -156,7 +156,8 @@ Binding load(const stored::Binding *in) {
   return {{in->name()->str(), static_cast<DType>(in->type()), load(in->shape())},
           {load(in->row_dims()), load(in->col_dims()), in->padded_rows(), in->padded_cols(),
            in->planes()},
-          in->offset()};
+          in->offset(),
+          in->read_only()};
 }
 
 Launch load(const stored::Launch *in) {

@@ -2,6 +2,9 @@
 
 #include "runtime/Messages.h"
 #include "target/Limits.h"
+#include "target/Spelling.h"
+#include "target/Version.h"
+#include "tools/Examples.h"
 
 #include <CLI/CLI.hpp>
 
@@ -43,7 +46,6 @@ void addWatchingFlags(CLI::App &app, CommandLine &line) {
       ->type_name("FOLDER");
   app.add_flag("--remarks{all}", line.remarks,
                "Says why fusions, layouts and blocks were chosen; or only those of --remarks=PASS");
-  app.footer("MLIR's own flags work too, such as --mlir-timing and --mlir-print-ir-after=PASS");
 }
 
 void addTraceFlag(CLI::App &app, std::string &path) {
@@ -169,8 +171,6 @@ void describeWeft(CLI::App &app, CommandLine &line) {
 
   CLI::App &sweep = addCommand("sweep", "Prints the cost at several sizes and on several targets");
   addReportFlags(sweep, line);
-  sweep.footer("Separate targets and sizes with commas: --target=systolic,cuda --dim=batch=1,8,64\n"
-               "A range of sizes is FIRST:LAST, perhaps with a step: 1:16, 8:512:8 or 1:512:x2");
 
   addReplayFlags(addCommand("replay", "Prices each way to serve requests whose sizes vary"),
                  line.replay);
@@ -191,6 +191,9 @@ void describeWeft(CLI::App &app, CommandLine &line) {
   diff.add_option("BEFORE", line.file, "What `weft report --json` printed")->required();
   diff.add_option("AFTER", line.otherFile, "Another")->required();
   diff.add_flag("--json", line.report.json, "Prints JSON in place of a table");
+
+  for (CLI::App *command : app.get_subcommands(/*filter=*/{}))
+    command->footer(examplesOf(command->get_name()));
 }
 
 void describeWeftRun(CLI::App &app, CommandLine &line) {
@@ -200,12 +203,34 @@ void describeWeftRun(CLI::App &app, CommandLine &line) {
   line.command = "run";
 }
 
+/// Refuses the first argument that is neither a command nor one of its flags, if there is one.
+void refuseUnknownWord(CLI::App &app, CLI::App &command, std::string_view help) {
+  std::vector<std::string> unknown = app.remaining(/*recurse=*/true), choices;
+  if (unknown.empty())
+    return;
+  std::string word = unknown.front().substr(0, unknown.front().find('='));
+  if (word.starts_with("-")) {
+    for (const CLI::Option *option : command.get_options())
+      for (const std::string &name : option->get_lnames())
+        choices.push_back(name);
+    size_t dashes = std::min(word.find_first_not_of('-'), word.size());
+    const std::string *meant = findNearest(word.substr(dashes), choices);
+    misuse("there is no flag {}{}; see `{}`", word, meant ? formatSuggestion("--" + *meant) : "",
+           help);
+  }
+  for (const CLI::App *other : command.get_subcommands(/*filter=*/{}))
+    choices.push_back(other->get_name());
+  if (!choices.empty())
+    misuse("there is no command {}{}; see `{}`", word, suggest(word, choices), help);
+}
+
 /// Nothing if the arguments asked only for help or the version, which has been printed.
 std::optional<CommandLine> parse(Tool tool, int argc, char **argv) {
   CLI::App app;
   CommandLine line;
   app.set_version_flag("--version", "Weft " WEFT_VERSION);
   (tool == Tool::Weft ? describeWeft : describeWeftRun)(app, line);
+  app.footer(examplesOf(app.get_name()));
   std::vector<char *> own;
   for (char *argument : std::span(argv, argc))
     if (tool == Tool::Weft && std::string_view(argument).starts_with("--mlir-"))
@@ -219,18 +244,16 @@ std::optional<CommandLine> parse(Tool tool, int argc, char **argv) {
     return std::nullopt;
   } catch (const CLI::ParseError &error) {
     std::vector<CLI::App *> commands = app.get_subcommands();
-    misuse("{}; see `{} {}--help`", error.what(), app.get_name(),
-           commands.empty() ? "" : commands.front()->get_name() + " ");
+    std::string help = fmt::format("{} {}--help", app.get_name(),
+                                   commands.empty() ? "" : commands.front()->get_name() + " ");
+    if (dynamic_cast<const CLI::ExtrasError *>(&error) ||
+        dynamic_cast<const CLI::RequiredError *>(&error))
+      refuseUnknownWord(app, commands.empty() ? app : *commands.front(), help);
+    misuse("{}; see `{}`", error.what(), help);
   }
   if (line.command.empty())
     misuse("no command was given; use one such as compile, run or report, and see `weft --help`");
   return line;
-}
-
-int fail(Error::Kind kind, std::string message) {
-  std::ranges::replace_if(message, [](unsigned char c) { return std::iscntrl(c); }, ' ');
-  fmt::print(stderr, "error: {}\n", message);
-  return static_cast<int>(kind);
 }
 
 } // namespace
@@ -244,13 +267,12 @@ int runTool(Tool tool, int argc, char **argv, const std::function<void(const Com
     if (std::fflush(stdout) != 0)
       refuse("standard output: cannot write: {}; send it elsewhere", std::strerror(errno));
     return 0;
-  } catch (const Error &error) {
-    return fail(error.kind, error.what());
-  } catch (const std::bad_alloc &) {
-    return fail(Error::Kind::BadInput, "this machine ran out of memory; use smaller shapes, or "
-                                       "`weft report`, which needs no data");
-  } catch (const std::exception &error) {
-    return fail(Error::Kind::Fault, error.what());
+  } catch (...) {
+    Error error = currentError();
+    std::string message = error.what();
+    std::ranges::replace_if(message, [](unsigned char c) { return std::iscntrl(c); }, ' ');
+    printMessage(Severity::Error, message);
+    return static_cast<int>(error.kind);
   }
 }
 

@@ -1,7 +1,8 @@
 #include "driver/Registry.h"
 #include "driver/workbench/Plugins.h"
 #include "frontend/Import.h"
-#include "target/Error.h"
+#include "runtime/Messages.h"
+#include "target/Version.h"
 
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 
@@ -25,16 +26,20 @@ int main(int argc, char **argv) {
     llvm::outs() << weft::describeSupportedOps();
     return 0;
   }
+  llvm::cl::AddExtraVersionPrinter(
+      [](llvm::raw_ostream &out) { out << "Weft " WEFT_VERSION "\n"; });
   mlir::DialectRegistry registry;
   weft::registerWeft(registry);
   std::vector<char *> arguments;
   try {
     arguments = loadPlugins(std::span(argv, argc));
   } catch (const weft::Error &error) {
-    llvm::errs() << "error: " << error.what() << "\n";
+    weft::printMessage(weft::Severity::Error, error.what());
     return 1;
   }
   return mlir::asMainReturnCode(mlir::MlirOptMain(
       arguments.size(), arguments.data(),
-      "Runs Weft's passes. --list-ops lists the ops that models may use.\n", registry));
+      "Runs Weft's passes. --list-ops lists the ops that models may use.\n\n"
+      "Example:\n  weft-opt imported.mlir --weft-infer-shapes --weft-simplify --weft-cast-bf16\n",
+      registry));
 }

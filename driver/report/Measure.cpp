@@ -131,7 +131,7 @@ void fill(Report &report, Compilation &compilation, const Change &change,
   report.isTooLarge = false;
 
   Program planned = describeProgram(compilation.getModel());
-  report.dims = planned.dims;
+  report.dims.merge(planned.dims);
   report.sampleDim = how.sampleDim.empty() ? findSampleDim(report.dims) : how.sampleDim;
   if (!how.sampleDim.empty() && !report.dims.contains(how.sampleDim))
     refuse("{}: --samples names '{}', but the model has no such dimension; name one that --dim "
@@ -173,6 +173,8 @@ Report tryToMeasure(CompileOptions options, const Change &change, const MeasureO
   report.precision = options.precision.value_or(DType::BF16);
   report.dims = options.bindings.dims;
   try {
+    if (how.modelAt)
+      options.model = how.modelAt(std::exchange(options.bindings.dims, {}));
     Compilation compilation(options);
     fill(report, compilation, change, how);
   } catch (const Error &error) {

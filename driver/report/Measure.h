@@ -3,6 +3,8 @@
 
 #include "driver/report/Report.h"
 
+#include <functional>
+
 namespace weft {
 
 class Compilation;
@@ -14,6 +16,8 @@ struct MeasureOptions {
   std::string tracePath;
   /// Whether to set the report's `timeline`, on a systolic chip.
   bool outlines = false;
+  /// For `tryToMeasure`, if the model has a file for each size in place of named dimensions.
+  std::function<std::string(const NamedDims &)> modelAt;
 };
 
 Report measure(const CompileOptions &options, const MeasureOptions &how = {});

@@ -110,7 +110,7 @@ int64_t interpolate(Balance low, Balance high) {
 
 /// Narrows down a change from memory-bound to compute-bound, with a few more compilations.
 std::optional<int64_t> findTurningPoint(const Sweep &sweep, const Series &series,
-                                        CompileOptions options) {
+                                        CompileOptions options, const MeasureOptions &how) {
   std::optional<size_t> turn = findTurn(llvm::map_to_vector(
       series.points, [&](size_t point) { return sweep[point].total.isMemoryBound(); }));
   if (!turn)
@@ -129,7 +129,7 @@ std::optional<int64_t> findTurningPoint(const Sweep &sweep, const Series &series
     size = (size + tile / 2) / tile * tile;
     if (size <= low.size || size >= high.size)
       break;
-    Report report = tryToMeasure(options, {.dims = {{sweep.axis, size}}});
+    Report report = tryToMeasure(options, {.dims = {{sweep.axis, size}}}, how);
     if (!report.error.empty())
       break;
     (report.total.isMemoryBound() ? low : high) = {size, report.total};
@@ -184,7 +184,7 @@ Sweep makeSweep(const CompileOptions &options, std::span<const std::string> targ
     if (series.points.size() < 2)
       return;
     findSteps(sweep, series);
-    series.turningPoint = findTurningPoint(sweep, series, options);
+    series.turningPoint = findTurningPoint(sweep, series, options, how);
   });
   return sweep;
 }

@@ -3,6 +3,7 @@
 #include "ir/Mlir.h"
 #include "ir/graph/ExportHint.h"
 #include "ir/graph/UnboundDims.h"
+#include "target/Spelling.h"
 
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringExtras.h"
@@ -164,13 +165,14 @@ private:
         refuse("{}: --dim names '{}', but the model's unknown dimensions have no names; give "
                "--shape=INPUT=8x128 instead",
                place, name);
-      refuse("{}: --dim names '{}', but the model has no such dimension; use one of: {}", place,
-             name, llvm::join(dimNames, ", "));
+      refuse("{}: --dim names '{}', but the model has no such dimension{}; use one of: {}", place,
+             name, suggest(name, std::vector(dimNames.begin(), dimNames.end())),
+             llvm::join(dimNames, ", "));
     }
     for (const auto &[key, shape] : bindings.shapes)
       if (!findInput(key))
-        refuse("{}: --shape names '{}', but the model has no such input; use one of: {}", place,
-               key, llvm::join(inputNames, ", "));
+        refuse("{}: --shape names '{}', but the model has no such input{}; use one of: {}", place,
+               key, suggest(key, inputNames), llvm::join(inputNames, ", "));
   }
 
   void bindDim(const std::string &name, int64_t size, const std::string &source) {
