@@ -10,6 +10,14 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 set(CMAKE_LINK_DEPENDS_NO_SHARED ON)
 
+# Installed programs and libraries find Weft's by relative paths, and LLVM's where they were linked.
+set(CMAKE_INSTALL_LIBDIR lib CACHE STRING "Where libraries are installed, under the prefix")
+include(GNUInstallDirs)
+cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_LIBDIR BASE_DIRECTORY ${CMAKE_INSTALL_FULL_BINDIR}
+           OUTPUT_VARIABLE lib_from_bin)
+set(CMAKE_INSTALL_RPATH $ORIGIN/${lib_from_bin})
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+
 # Without a build type, Weft is optimised and keeps its assertions.
 if(NOT CMAKE_BUILD_TYPE)
   add_compile_options(-O2)
@@ -39,7 +47,16 @@ if(CMAKE_CXX_COMPILER_ID MATCHES Clang)
   add_compile_options("SHELL:-Xclang -fno-pch-timestamp")
 endif()
 
-find_package(fmt REQUIRED)
+# The first library of each kind that a new machine lacks says how to get them all.
+function(weft_refuse_missing library)
+  message(FATAL_ERROR "${library} was not found. Install the packages that docs/install.md lists; "
+                      "on Debian 12, `./dev packages` in a clone of Weft does so.")
+endfunction()
+
+find_package(fmt QUIET)
+if(NOT fmt_FOUND)
+  weft_refuse_missing(fmt)
+endif()
 find_package(Threads REQUIRED)
 
 # weft_library(NAME [LINK libraries...]) makes a library of every source under the current folder.
@@ -48,8 +65,9 @@ function(weft_library name)
   cmake_parse_arguments(ARG "" "" LINK ${ARGN})
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
   add_library(${name} SHARED ${sources})
-  set_target_properties(${name} PROPERTIES DEFINE_SYMBOL "")
+  set_target_properties(${name} PROPERTIES DEFINE_SYMBOL "" INSTALL_RPATH $ORIGIN)
   target_link_libraries(${name} PUBLIC fmt::fmt ${ARG_LINK})
+  install(TARGETS ${name})
   # A sanitizer's own symbols are in the program.
   if(NOT WEFT_SANITIZERS)
     target_link_options(${name} PRIVATE LINKER:--no-undefined)

@@ -1,7 +1,10 @@
 # Finds MLIR and defines the helpers for the folders that use it.
 
 set(WEFT_LLVM_PREFIX /usr/lib/llvm-22 CACHE PATH "Where LLVM and MLIR 22 are installed")
-find_package(MLIR REQUIRED CONFIG QUIET HINTS ${WEFT_LLVM_PREFIX}/lib/cmake/mlir)
+find_package(MLIR CONFIG QUIET HINTS ${WEFT_LLVM_PREFIX}/lib/cmake/mlir)
+if(NOT MLIR_FOUND OR NOT LLVM_VERSION_MAJOR EQUAL 22)
+  weft_refuse_missing("MLIR 22")
+endif()
 find_program(MLIR_TBLGEN mlir-tblgen REQUIRED HINTS ${LLVM_TOOLS_BINARY_DIR})
 include_directories(SYSTEM ${MLIR_INCLUDE_DIRS} ${LLVM_INCLUDE_DIRS})
 

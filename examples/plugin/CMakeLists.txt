@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(Reassociate LANGUAGES CXX)
 
-find_package(Weft REQUIRED)
+find_package(Weft REQUIRED COMPONENTS Plugin)
 
 add_library(Reassociate MODULE Reassociate.cpp)
 target_link_libraries(Reassociate PRIVATE Weft::Plugin)

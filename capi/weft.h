@@ -1,0 +1,111 @@
+/* Loads and runs models that Weft has compiled. The library needs neither LLVM nor MLIR.
+ *
+ * One model serves one thread at a time. Separate models may run at once. */
+#ifndef WEFT_H
+#define WEFT_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* The values are the exit statuses of the tools. */
+typedef enum WeftStatus {
+  WEFT_OK = 0,
+  /* A file or a tensor was refused, or a run met a limit. */
+  WEFT_BAD_INPUT = 1,
+  /* Such as a null pointer, or an index past the end. */
+  WEFT_BAD_USAGE = 2,
+  /* A fault of Weft's own, such as a device trap. */
+  WEFT_FAULT = 3
+} WeftStatus;
+
+/* A WEFT_BOOL takes one byte. */
+typedef enum WeftType {
+  WEFT_BOOL,
+  WEFT_I8,
+  WEFT_I16,
+  WEFT_I32,
+  WEFT_I64,
+  WEFT_U8,
+  WEFT_U16,
+  WEFT_U32,
+  WEFT_U64,
+  WEFT_F16,
+  WEFT_BF16,
+  WEFT_F32
+} WeftType;
+
+/* Flags for loading, to be combined with |. */
+enum {
+  /* Runs CUDA code on the PTX interpreter, even where there is a GPU, and counts its work. */
+  WEFT_COUNT_PTX = 1
+};
+
+/* Elements are row-major, with no gaps. */
+typedef struct WeftTensor {
+  const char *name;
+  WeftType type;
+  size_t rank;
+  const int64_t *shape;
+  const void *data;
+  size_t bytes;
+} WeftTensor;
+
+typedef struct WeftModel WeftModel;
+
+/* Such as "0.1.0". */
+const char *weft_version(void);
+
+/* The place, cause and remedy of this thread's last failure. It lasts until the next one. */
+const char *weft_error(void);
+
+/* Reads a .weft file, or a copy of its bytes. After a failure *model is null. A file is mapped
+ * into memory: while it is loaded it may be deleted or renamed over, but not written to. */
+WeftStatus weft_load(const char *path, unsigned flags, WeftModel **model);
+WeftStatus weft_load_bytes(const void *bytes, size_t size, unsigned flags, WeftModel **model);
+
+/* Frees the model and its device memory. Null is allowed. */
+void weft_free(WeftModel *model);
+
+/* The chip that the model was compiled for, such as "v4" or "h100". */
+const char *weft_chip(const WeftModel *model);
+
+size_t weft_input_count(const WeftModel *model);
+size_t weft_output_count(const WeftModel *model);
+
+/* Describes an input, with null data. A model with buckets gives the largest shape that it takes.
+ * The name and the shape last as long as the model. */
+WeftStatus weft_input(const WeftModel *model, size_t index, WeftTensor *tensor);
+
+/* Copies an input, whose name is ignored. It serves every run until it is set again, and stays on
+ * the device unless the model overwrites it. A WEFT_BF16 input also takes WEFT_F32. */
+WeftStatus weft_set_input(WeftModel *model, size_t index, const WeftTensor *tensor);
+
+/* Returns when the outputs are ready. The first run opens the device and uploads the weights. */
+WeftStatus weft_run(WeftModel *model);
+
+/* An output of the last run, whose shape and data last until the next one. Before the first run,
+ * or after one that failed, it describes the output as weft_input does an input. */
+WeftStatus weft_output(const WeftModel *model, size_t index, WeftTensor *tensor);
+
+/* What the last run ran on, such as "the emulated v4". It lasts until the next one. */
+const char *weft_machine(const WeftModel *model);
+
+/* A counter of the last run, such as "cycles". Which there are depends on the machine. */
+WeftStatus weft_counter(const WeftModel *model, const char *name, double *value);
+
+/* The names of those counters, and null past the last. They last until the next run. */
+const char *weft_counter_name(const WeftModel *model, size_t index);
+
+/* Stops a loop after so many trips, and an emulated core or an interpreted warp after so many
+ * instructions; 0 leaves a limit as it is. They hold for all models: call it while none runs. */
+WeftStatus weft_set_limits(int64_t trips, int64_t instructions);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,100 @@
+// The compiler as one C function, for the Python package. It is no public interface.
+#include "driver/Commands.h"
+#include "driver/ReportCommands.h"
+#include "driver/buckets/Ranges.h"
+#include "driver/output/Formats.h"
+#include "driver/workbench/Plugins.h"
+#include "runtime/Messages.h"
+
+#include <nlohmann/json.hpp>
+
+namespace weft {
+namespace {
+
+using Json = nlohmann::json;
+using Strings = std::vector<std::string>;
+
+/// Takes a named piece of the answer.
+using Reply = void (*)(const char *key, const char *text, size_t size);
+/// Takes sizes as JSON. Returns the path of the model at those sizes, or null if it failed.
+using Tracer = const char *(*)(const char *dims);
+
+void send(Reply reply, const char *key, std::string_view text) {
+  reply(key, text.data(), text.size());
+}
+
+/// Values are spelt as on the command line.
+CompileOptions readOptions(const Json &request, const std::string &model) {
+  CompileOptions options{model, request.value("target", "")};
+  if (std::string name = request.value("precision", ""); !name.empty())
+    if (!(options.precision = findPrecision(name)))
+      misuse("--precision={}: there is no such precision; use bf16 or f32", name);
+  options.blocks = request.value("blocks", "");
+  options.keptInF32 = request.value("keep_f32", Strings());
+  llvm::for_each(request.value("plugins", Strings()), loadPlugin);
+  options.extraPasses = parseExtraPasses(request.value("pass_after", Strings()));
+  options.dumpFolder = request.value("dump_to", "");
+  for (const std::string &dim : request.value("dims", Strings()))
+    options.bindings.addDim(dim);
+  for (const std::string &shape : request.value("shapes", Strings()))
+    options.bindings.addShape(shape);
+  for (const std::string &buckets : request.value("buckets", Strings()))
+    addBuckets(options.buckets, buckets);
+  return options;
+}
+
+template <typename Result, typename... Extras>
+void sendFormats(Reply reply, const Result &result, Extras... forPage) {
+  send(reply, "json", formatJson(result));
+  send(reply, "text", formatText(result));
+  send(reply, "csv", formatCsv(result));
+  send(reply, "html", formatHtml(result, forPage...));
+}
+
+Report report(const CompileOptions &options, const Json &request) {
+  ReportOptions how{.sampleDim = request.value("samples", ""),
+                    .ablates = request.value("ablate", false)};
+  if (request.contains("advice"))
+    how.adviceTries = request["advice"].get<int64_t>();
+  return makeReport(options, how, /*outlines=*/true);
+}
+
+Sweep sweep(const CompileOptions &options, const Json &request, Tracer tracer) {
+  std::vector<SweptDim> dims;
+  for (const std::string &dim : request.value("sweep", Strings()))
+    dims.push_back(SweptDim::parse(dim));
+  MeasureOptions how{request.value("samples", "")};
+  if (tracer)
+    how.modelAt = [&](const NamedDims &sizes) -> std::string {
+      const char *path = tracer(Json(sizes).dump().c_str());
+      if (!path)
+        refuse("{}: it cannot be traced at {}; leave that size out", options.model,
+               formatSizes(sizes));
+      return path;
+    };
+  return makeSweep(options, request.value("targets", Strings()), dims, how, /*threads=*/0);
+}
+
+} // namespace
+} // namespace weft
+
+/// Returns the exit status that the command would have, and replies with an "error" unless it is 0.
+extern "C" int weft_python_call(const char *model, const char *output, const char *json,
+                                weft::Tracer tracer, weft::Reply reply) {
+  using namespace weft;
+  try {
+    Json request = Json::parse(json);
+    CompileOptions options = readOptions(request, model);
+    if (request["command"] == "compile")
+      compileToFile(options, output);
+    else if (request["command"] == "report")
+      sendFormats(reply, report(options, request));
+    else
+      sendFormats(reply, sweep(options, request, tracer), nullptr);
+    return 0;
+  } catch (...) {
+    Error error = currentError();
+    send(reply, "error", error.what());
+    return static_cast<int>(error.kind);
+  }
+}

@@ -1,0 +1,5 @@
+weft_library(WeftPython LINK WeftDriver)
+weft_use_mlir(WeftPython)
+
+find_package(nlohmann_json REQUIRED)
+target_link_libraries(WeftPython PRIVATE nlohmann_json::nlohmann_json)
