@@ -1,0 +1,30 @@
+"""Weft compiles tensor programs for CUDA GPUs and an emulated systolic chip, and runs them."""
+
+from ._arrays import Spec
+from ._compiler import compile, report, sweep
+from ._errors import Error, Fault, UsageError
+from ._executable import Executable, Run, load, set_limits
+from ._jit import Compilation, Jitted, jit
+from ._native import runtime as _runtime
+from ._reports import Report, Sweep
+
+__version__: str = _runtime().weft_version().decode()
+
+__all__ = [
+    "Compilation",
+    "Error",
+    "Executable",
+    "Fault",
+    "Jitted",
+    "Report",
+    "Run",
+    "Spec",
+    "Sweep",
+    "UsageError",
+    "compile",
+    "jit",
+    "load",
+    "report",
+    "set_limits",
+    "sweep",
+]

@@ -1,0 +1,79 @@
+"""Arrays of any library, as the runtime takes them."""
+
+import sys
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from ._errors import Error, UsageError
+
+Array = NDArray[Any]
+
+BF16 = np.dtype(ml_dtypes.bfloat16)
+# In the order of WeftType.
+DTYPES = [*map(np.dtype, ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2"]), BF16]
+DTYPES.append(np.dtype("f4"))
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class Spec:
+    """A shape and a type, with no values. A size may be the name of a dimension."""
+
+    shape: tuple[int | str, ...]
+    dtype: np.dtype[Any]
+
+    def __init__(self, shape: Iterable[int | str], dtype: DTypeLike = np.float32) -> None:
+        object.__setattr__(self, "shape", (shape,) if isinstance(shape, str) else tuple(shape))
+        object.__setattr__(self, "dtype", np.dtype(dtype))
+
+    def __repr__(self) -> str:
+        return f"Spec({self.shape}, {self.dtype.name!r})"
+
+    def shape_at(self, dims: Mapping[str, int]) -> tuple[int, ...]:
+        for size in self.shape:
+            if isinstance(size, str) and size not in dims:
+                raise UsageError(f"{self}: {size!r} has no size; give it one in dims")
+        return tuple(dims[size] if isinstance(size, str) else size for size in self.shape)
+
+
+def is_instance(value: object, module: str, name: str) -> bool:
+    """A library that has not been imported has made no value, so this never imports one."""
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))
+
+
+def view(value: Any) -> Array:
+    """Shares the elements where it can: through DLPack, or the array or buffer protocol."""
+    if is_instance(value, "torch", "Tensor"):
+        torch = sys.modules["torch"]
+        value = value.detach().cpu().resolve_neg()
+        # NumPy's DLPack has no bf16.
+        if value.dtype == torch.bfloat16:
+            return np.from_dlpack(value.view(torch.int16)).view(BF16)
+    if hasattr(value, "__dlpack__") and not hasattr(value, "__array__"):
+        return np.from_dlpack(value)
+    return np.asarray(memoryview(value) if isinstance(value, bytes) else value)
+
+
+def convert(value: Any, dtype: np.dtype[Any], name: str) -> Array:
+    """Besides `dtype` this takes NumPy's defaults, and f32 for the bf16 that NumPy lacks."""
+    array = view(value)
+    given = array.dtype.newbyteorder("=") if not array.dtype.isnative else array.dtype
+    is_float = dtype.kind == "f" or dtype == BF16
+    narrows = given == np.int64 and dtype.kind in "iu"
+    rounds = (given == np.float64 and is_float) or (given == np.float32 and dtype == BF16)
+    if not (given == dtype or narrows or rounds or (type(value) is int and is_float)):
+        raise Error(
+            f"input {name!r} has type {given.name}, but the model takes {dtype.name}; convert it"
+        )
+    if narrows and array.size:
+        for extreme in (int(array.min()), int(array.max())):
+            if not np.iinfo(dtype).min <= extreme <= np.iinfo(dtype).max:
+                raise Error(
+                    f"input {name!r} holds {extreme}, which does not fit the model's {dtype.name}; "
+                    "correct the value"
+                )
+    return np.asarray(array, dtype, order="C")

@@ -1,0 +1,123 @@
+"""Calls the compiler's library."""
+
+import contextlib
+import ctypes
+import json
+import os
+import re
+import tempfile
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, Literal, TypedDict
+
+from . import _native
+from ._errors import UsageError, error_of
+from ._executable import Executable, StrPath
+from ._exported import Exported
+
+
+class Options(TypedDict, total=False):
+    """Each means what the flag of that name does."""
+
+    precision: Literal["bf16", "f32"]
+    shapes: Mapping[str | int, Iterable[int]]
+    blocks: Iterable[int]
+    keep_f32: Iterable[str | int]
+    plugins: Iterable[StrPath]
+    pass_after: Iterable[str]
+    dump_to: StrPath
+
+
+def spell(sizes: Mapping[str, Any] | None) -> list[str]:
+    """Such as ["batch=1,8"]."""
+    lists = {name: as_list(each) for name, each in (sizes or {}).items()}
+    return [f"{name}={','.join(map(str, each))}" for name, each in lists.items()]
+
+
+def as_list(values: Any) -> list[Any]:
+    return list(values) if isinstance(values, Iterable) and type(values) is not str else [values]
+
+
+def _spell_shape(sizes: Any) -> str:
+    return "x".join(map(str, as_list(sizes))) or "scalar"
+
+
+_SPELLINGS: dict[str, Callable[[Any], Any]] = {
+    "precision": str,
+    "shapes": lambda shapes: [f"{name}={_spell_shape(each)}" for name, each in shapes.items()],
+    "blocks": _spell_shape,
+    "keep_f32": lambda names: [*map(str, as_list(names))],
+    "plugins": lambda paths: [*map(os.fspath, as_list(paths))],
+    "pass_after": as_list,
+    "dump_to": os.fspath,
+}
+
+
+def spell_options(options: Options) -> dict[str, Any]:
+    if unknown := options.keys() - _SPELLINGS.keys():
+        raise UsageError(
+            f"there is no option {min(unknown)!r}; use one of: {', '.join(_SPELLINGS)}"
+        )
+    return {key: _SPELLINGS[key](value) for key, value in options.items() if value is not None}
+
+
+class Workspace:
+    """A temporary folder, whose path no message or report shows."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._own_paths = re.compile(rf"{re.escape(str(root))}/\w+/")
+
+    @classmethod
+    @contextlib.contextmanager
+    def open(cls) -> Iterator["Workspace"]:
+        with tempfile.TemporaryDirectory(prefix="weft-") as root:
+            yield cls(Path(root))
+
+    def new_folder(self) -> Path:
+        return Path(tempfile.mkdtemp(dir=self._root))
+
+    def call(
+        self,
+        model: Exported,
+        request: Mapping[str, Any],
+        output: StrPath = "",
+        model_at: Callable[[dict[str, int]], Path] | None = None,
+    ) -> dict[str, str]:
+        """`model_at` may be called on any thread, but on one at a time."""
+        replies: dict[str, str] = {}
+        paths, raised, lock = [], [], threading.Lock()
+
+        def reply(key: bytes, text: int, size: int) -> None:
+            replies[key.decode()] = _native.text_of(ctypes.string_at(text, size))
+
+        def trace(dims: bytes) -> int | None:
+            assert model_at
+            try:
+                with lock:
+                    paths.append(ctypes.create_string_buffer(bytes(model_at(json.loads(dims)))))
+                    return ctypes.addressof(paths[-1])
+            # Nothing can be raised through C. The library does without this size.
+            except BaseException as error:
+                raised.append(error)
+                return None
+
+        status = _native.compiler().weft_python_call(
+            os.fsencode(model.path),
+            os.fsencode(output),
+            json.dumps(request).encode(),
+            _native.Tracer(trace) if model_at else _native.Tracer(),
+            _native.Reply(reply),
+        )
+        for error in raised:
+            if not isinstance(error, Exception):
+                raise error
+        if status:
+            raise error_of(status, self._own_paths.sub("", model.locate(replies["error"])))
+        return {key: self._own_paths.sub("", text) for key, text in replies.items()}
+
+    def compile(self, model: Exported, request: Mapping[str, Any]) -> Executable:
+        output = self.new_folder() / "model.weft"
+        self.call(model, {"command": "compile", **request}, output)
+        return Executable(output, name=model.path.stem, trees=model.trees)

@@ -1,0 +1,208 @@
+"""A compiled model, over the C API."""
+
+import ctypes
+import os
+import secrets
+import shutil
+import threading
+import weakref
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from itertools import count, takewhile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from . import _native
+from ._arrays import DTYPES, Array, Spec, convert, is_instance
+from ._errors import Error, UsageError
+from ._exported import Trees
+from ._native import Tensor, runtime, text_of
+
+StrPath = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Run:
+    """What one run cost."""
+
+    machine: str
+    """Such as "the emulated v4"."""
+    counters: Mapping[str, float]
+
+    @property
+    def cycles(self) -> int | None:
+        return int(self.counters["cycles"]) if "cycles" in self.counters else None
+
+    @property
+    def timing(self) -> str | None:
+        """Whether `seconds` are "emulated" or "measured". The PTX interpreter has neither."""
+        return next((t for t in ("emulated", "measured") if f"{t}_seconds" in self.counters), None)
+
+    @property
+    def seconds(self) -> float | None:
+        return self.counters.get(f"{self.timing}_seconds")
+
+
+class Executable:
+    """A compiled model, whose weights stay on its device. `compile` and `load` make one."""
+
+    def __init__(
+        self,
+        path: StrPath,
+        *,
+        count_ptx: bool = False,
+        name: str | None = None,
+        trees: Trees | None = None,
+    ) -> None:
+        self._path, self._name = os.fspath(path), name or os.fspath(path)
+        self._trees = trees
+        self._model = ctypes.c_void_p()
+        flags = _native.COUNT_PTX if count_ptx else 0
+        runtime().weft_load(os.fsencode(path), flags, self._model)
+        weakref.finalize(self, runtime().weft_free, self._model).atexit = False
+        # For `save`, since a file that `compile` made is soon deleted.
+        self._file = open(path, "rb")  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        self._lock = threading.Lock()
+
+        self.chip = text_of(runtime().weft_chip(self._model))
+        self._inputs = self._describe(runtime().weft_input_count, runtime().weft_input)
+        self._outputs = self._describe(runtime().weft_output_count, runtime().weft_output)
+        self.last_run: Run | None = None
+        # By position: the inputs given to `keep`, and the immutable arrays that the model holds.
+        self._kept: set[int] = set()
+        self._held: dict[int, weakref.ref[Any]] = {}
+
+    @property
+    def inputs(self) -> dict[str, Spec]:
+        """In order. With buckets, each has the largest shape that it takes."""
+        return dict(self._inputs)
+
+    @property
+    def outputs(self) -> dict[str, Spec]:
+        return dict(self._outputs)
+
+    def __repr__(self) -> str:
+        return f"<weft.Executable {self._name} for {self.chip}>"
+
+    def __call__(self, /, *inputs: Any, **named: Any) -> Any:
+        """Runs the model, as the function or module that it came from would be called.
+
+        That of a file returns its one output as a NumPy array, or else a tuple of them.
+        """
+        if self._trees:
+            return self._trees.unflatten(self.run(*self._trees.flatten((inputs, named))))
+        outputs = self.run(*inputs, **named)
+        return outputs[0] if len(outputs) == 1 else outputs
+
+    def run(self, /, *inputs: Any, **named: Any) -> tuple[Array, ...]:
+        """Runs it on flat arrays. `inputs` stand, in order, for those that are not kept."""
+        with self._lock:
+            for position, value in self._match(inputs, named).items():
+                self._set(position, value)
+            try:
+                runtime().weft_run(self._model)
+            except Error as error:
+                raise type(error)(str(error).replace(self._path, self._name)) from None
+            self.last_run = Run(text_of(runtime().weft_machine(self._model)), self._counters())
+            return tuple(map(self._output, range(len(self._outputs))))
+
+    def keep(self, /, **named: Any) -> None:
+        """Copies inputs, such as weights, that later runs leave out."""
+        with self._lock:
+            for name, value in named.items():
+                self._set(self._position_of(name), value)
+                self._kept.add(self._position_of(name))
+
+    def save(self, path: StrPath) -> None:
+        """Writes the .weft file. A failure keeps any earlier one."""
+        whole = Path(path).resolve()
+        part = whole.with_name(f".weft-{secrets.token_hex(8)}")
+        try:
+            with self._lock, part.open("xb") as file:
+                self._file.seek(0)
+                shutil.copyfileobj(self._file, file)
+            part.replace(whole)
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+        finally:
+            part.unlink(missing_ok=True)
+
+    def _describe(
+        self, count: Callable[..., int], get: Callable[..., None]
+    ) -> list[tuple[str, Spec]]:
+        specs, tensor = [], Tensor()
+        for position in range(count(self._model)):
+            get(self._model, position, tensor)
+            spec = Spec(tensor.shape[: tensor.rank], DTYPES[tensor.type])
+            specs.append((text_of(tensor.name), spec))
+        return specs
+
+    def _position_of(self, name: str) -> int:
+        names = [own for own, _ in self._inputs]
+        if name not in names:
+            raise UsageError(
+                f"{self._name} has no input {name!r}; use one of: {', '.join(names) or 'none'}"
+            )
+        return names.index(name)
+
+    def _match(self, inputs: tuple[Any, ...], named: dict[str, Any]) -> dict[int, Any]:
+        wanted = [position for position in range(len(self._inputs)) if position not in self._kept]
+        if len(inputs) > len(wanted):
+            raise UsageError(
+                f"{self._name} takes {len(wanted)} inputs, but got {len(inputs)}; drop the others"
+            )
+        given = dict(zip(wanted, inputs, strict=False))
+        for name, value in named.items():
+            position = self._position_of(name)
+            if position in given or position in self._kept:
+                raise UsageError(
+                    f"{self._name}: input {name!r} is given twice; drop one, or change a kept "
+                    "input with keep"
+                )
+            given[position] = value
+        for position in wanted:
+            if position not in given:
+                name, spec = self._inputs[position]
+                raise UsageError(f"{self._name}: input {name!r} is missing; give it, as {spec}")
+        return given
+
+    def _set(self, position: int, value: Any) -> None:
+        if value is not None and position in self._held and self._held[position]() is value:
+            return
+        self._held.pop(position, None)
+        name, spec = self._inputs[position]
+        array = convert(value, spec.dtype, name)
+        shape = (ctypes.c_int64 * array.ndim)(*array.shape)
+        code = DTYPES.index(spec.dtype)
+        tensor = Tensor(None, code, array.ndim, shape, array.ctypes.data, array.nbytes)
+        runtime().weft_set_input(self._model, position, tensor)
+        if is_instance(value, "jax", "Array"):
+            self._held[position] = weakref.ref(value)
+
+    def _output(self, position: int) -> Array:
+        tensor = Tensor()
+        runtime().weft_output(self._model, position, tensor)
+        array = np.empty(tensor.shape[: tensor.rank], DTYPES[tensor.type])
+        if array.size:
+            ctypes.memmove(array.ctypes.data, tensor.data, tensor.bytes)
+        return array
+
+    def _counters(self) -> dict[str, float]:
+        counters, value = {}, ctypes.c_double()
+        for name in takewhile(bool, (runtime().weft_counter_name(self._model, i) for i in count())):
+            runtime().weft_counter(self._model, name, value)
+            counters[name.decode()] = value.value
+        return counters
+
+
+def load(path: StrPath, *, count_ptx: bool = False) -> Executable:
+    """Opens a .weft file. `count_ptx` runs CUDA code on the interpreter, and counts its work."""
+    return Executable(path, count_ptx=count_ptx)
+
+
+def set_limits(*, trips: int = 0, instructions: int = 0) -> None:
+    """Bounds the runs that would not end by themselves, for the whole process. 0 changes nothing."""
+    runtime().weft_set_limits(trips, instructions)

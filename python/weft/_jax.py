@@ -1,0 +1,184 @@
+"""JAX functions, as StableHLO text."""
+
+import contextvars
+import inspect
+import re
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from ._arrays import Array, Spec
+from ._errors import UsageError
+from ._exported import Arguments, Exported, Trees, name_of
+
+# Inside a function that Weft traces, another of Weft's is inlined.
+is_tracing = contextvars.ContextVar("is_tracing", default=False)
+
+
+class Tracer:
+    """`jax.jit`, as far as tracing. JAX's own cache decides what counts as the same call."""
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        static_argnums: int | Iterable[int] | None = None,
+        static_argnames: str | Iterable[str] | None = None,
+        **donation: Any,
+    ) -> None:
+        numbers, names = _as_tuple(static_argnums), _as_tuple(static_argnames)
+        self.name = name_of(function)
+        self.jitted = jax.jit(
+            function, static_argnums=numbers, static_argnames=names, keep_unused=True, **donation
+        )
+        self._numbers, self._names = set(numbers or ()), set(names or ())
+        try:
+            parameters = inspect.signature(function).parameters.values()
+        except (TypeError, ValueError):
+            parameters = {}.values()
+        self._positional = [p.name for p in parameters if p.kind < p.VAR_POSITIONAL]
+        # As in JAX, either list is inferred from the other.
+        for number, parameter in enumerate(parameters):
+            if parameter.kind is parameter.POSITIONAL_OR_KEYWORD:
+                if names is None and number in self._numbers:
+                    self._names.add(parameter.name)
+                if numbers is None and parameter.name in self._names:
+                    self._numbers.add(number)
+
+    def trace(self, arguments: Arguments) -> Any:
+        token = is_tracing.set(True)
+        try:
+            return self.jitted.trace(*arguments[0], **arguments[1])
+        finally:
+            is_tracing.reset(token)
+
+    def dynamic(self, arguments: Arguments) -> Arguments:
+        args, kwargs = arguments
+        return (
+            tuple(value for n, value in enumerate(args) if not self._is_static(n, len(args))),
+            {name: value for name, value in kwargs.items() if name not in self._names},
+        )
+
+    def describe(self, arguments: Arguments) -> dict[str, str]:
+        """What a compilation depends on, by each argument's name and path."""
+        args, kwargs = arguments
+        named = [(self._name_at(n), self._is_static(n, len(args)), v) for n, v in enumerate(args)]
+        named += [(name, name in self._names, value) for name, value in kwargs.items()]
+        facts = {}
+        for name, is_static, value in named:
+            if is_static:
+                facts[name] = repr(value)
+                continue
+            for path, leaf in jax.tree_util.tree_leaves_with_path(value):
+                kind = jax.typeof(leaf)
+                weak = "weakly typed " if kind.weak_type else ""
+                facts[name + jax.tree_util.keystr(path)] = f"{weak}{kind.dtype}{list(kind.shape)}"
+        return facts
+
+    def export(self, traced: Any, folder: Path) -> Exported:
+        text = traced.lower().as_text(debug_info=True)
+        path = folder / f"{self.name}.mlir"
+        path.write_text(text, encoding="utf-8")
+        structure, results = traced.in_tree, traced.out_info
+
+        def flatten(arguments: Arguments) -> list[Any]:
+            leaves, given = jax.tree.flatten(self.dynamic(arguments))
+            if given != structure:
+                raise UsageError(
+                    f"{self.name}: its arguments are {given}, but it was compiled for {structure}; "
+                    "nest them in the same way, or use weft.jit"
+                )
+            return [_to_input(leaf) for leaf in leaves]
+
+        def unflatten(outputs: tuple[Array, ...]) -> Any:
+            kinds, tree = jax.tree.flatten(results)
+            return tree.unflatten(_to_result(*pair) for pair in zip(outputs, kinds, strict=True))
+
+        return Exported(path, Trees(flatten, unflatten), partial(_locate, path, text))
+
+    def _is_static(self, number: int, count: int) -> bool:
+        return number in self._numbers or number - count in self._numbers
+
+    def _name_at(self, number: int) -> str:
+        return self._positional[number] if number < len(self._positional) else f"args[{number}]"
+
+
+def _as_tuple(values: Any) -> tuple[Any, ...] | None:
+    return None if values is None else (values,) if isinstance(values, int | str) else (*values,)
+
+
+def _is_key(dtype: Any) -> bool:
+    return bool(jax.dtypes.issubdtype(dtype, jax.dtypes.prng_key))
+
+
+def _to_input(leaf: Any) -> Any:
+    if isinstance(leaf, jax.Array):
+        return jax.random.key_data(leaf) if _is_key(leaf.dtype) else leaf
+    # NumPy's 64-bit types and Python's numbers narrow as JAX narrows them.
+    dtype = jax.typeof(leaf).dtype
+    return np.zeros(np.shape(leaf), bool) if dtype == jax.float0 else np.asarray(leaf, dtype)
+
+
+def _to_result(output: Array, kind: Any) -> Any:
+    if _is_key(kind.dtype):
+        return jax.random.wrap_key_data(output, dtype=kind.dtype)
+    if kind.dtype == jax.float0:
+        return np.zeros(output.shape, jax.float0)
+    # Were a weak type lost, feeding a result back in would change how it promotes.
+    return jax.device_put(output.item() if kind.weak_type and not output.ndim else output)
+
+
+def _locate(path: Path, text: str, message: str) -> str:
+    """Follows the location of a line of StableHLO to the line of Python that made it."""
+    lines = text.splitlines()
+    aliases = dict(re.findall(r"^(#loc\d*) = (.*)", text, re.MULTILINE))
+
+    def python_place(place: re.Match[str]) -> str:
+        location = lines[int(place[1]) - 1].rpartition(" loc(")[2]
+        while alias := re.search(r"(?:^|\()(#loc\d*)", location):
+            location = aliases.get(alias[1], "")
+        source = re.search(r'"([^"]*)":(\d+)', location)
+        return f"{source[1]}:{source[2]}" if source else place[0]
+
+    return re.sub(rf"{re.escape(str(path))}:(\d+)(:\d+)?", python_place, message)
+
+
+def has_tracers(arguments: Arguments) -> bool:
+    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(arguments))
+
+
+def _rewrap(jitted: Any, arguments: Arguments) -> Tracer:
+    """Keeps what a `jax.jit` donates, and its unused arguments too."""
+    args, kwargs = jitted.trace(*arguments[0], **arguments[1]).args_info
+    if (len(args), len(kwargs)) != (len(arguments[0]), len(arguments[1])):
+        raise UsageError(
+            f"{name_of(jitted)} has static arguments; wrap it with weft.jit in place of jax.jit, "
+            "or fix them with functools.partial"
+        )
+
+    def donates(tree: Any) -> bool:
+        return any(leaf.donated for leaf in jax.tree.leaves(tree))
+
+    return Tracer(
+        jitted,
+        donate_argnums=[number for number, tree in enumerate(args) if donates(tree)],
+        donate_argnames=[name for name, tree in kwargs.items() if donates(tree)],
+    )
+
+
+def export(model: Any, arguments: Arguments, dims: Mapping[str, int], folder: Path) -> Exported:
+    def abstract(leaf: Any) -> Any:
+        is_spec = isinstance(leaf, Spec)
+        return jax.ShapeDtypeStruct(leaf.shape_at(dims), leaf.dtype) if is_spec else leaf
+
+    arguments = jax.tree.map(abstract, arguments)
+    if isinstance(model, Tracer):
+        tracer = model
+    else:
+        tracer = (
+            _rewrap(model, arguments) if isinstance(model, jax.stages.Wrapped) else Tracer(model)
+        )
+    return tracer.export(tracer.trace(arguments), folder)
