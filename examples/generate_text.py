@@ -49,7 +49,7 @@ def attend(q: Array, keys: Array, values: Array, positions: Array, heads: int) -
 
 
 def next_token(w: Weights, cache: Cache, tokens: Array, start: Array, heads: int) -> Any:
-    """Reads `tokens`, which follow the `start` that are cached. Returns the likeliest after them."""
+    """Reads `tokens`, which follow the `start` that are cached. Returns the likeliest next."""
     positions = start + jnp.arange(tokens.shape[1])
     x = w["wte.weight"][tokens].astype(jnp.float32) + w["wpe.weight"][positions]
     updated = []

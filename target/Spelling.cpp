@@ -30,7 +30,7 @@ size_t countSlips(std::string_view a, std::string_view b) {
 } // namespace
 
 const std::string *findNearest(std::string_view typed, std::span<const std::string> choices) {
-  constexpr size_t longestWord = 100, shortestStart = 3;
+  constexpr size_t longestWord = 100, shortestStart = 2;
   const std::string *nearest = nullptr;
   size_t fewest = SIZE_MAX;
   for (std::string_view word = typed.substr(0, longestWord); const std::string &choice : choices) {
@@ -38,7 +38,8 @@ const std::string *findNearest(std::string_view typed, std::span<const std::stri
     size_t common = std::min(word.size(), choice.size());
     bool isNear = slips <= common / 3 || (common >= shortestStart &&
                                           (choice.starts_with(word) || word.starts_with(choice)));
-    if (isNear && slips < fewest) {
+    // Of two that are as near, a letter was more likely left out than mistyped.
+    if (isNear && (slips < fewest || (slips == fewest && choice.size() > nearest->size()))) {
       nearest = &choice;
       fewest = slips;
     }

@@ -21,11 +21,19 @@ weft_unit_tests(runtime LINK WeftRuntime hwy::hwy)
 # Reference data that is no part of the repository. Its tests are skipped without it.
 set_tests_properties(runtime-tests PROPERTIES ENVIRONMENT WEFT_SHARED=${PROJECT_SOURCE_DIR}/../shared)
 
+weft_unit_tests(capi LINK WeftC WeftRuntime)
+
 add_library(StandInDriver SHARED runtime/cuda/StandInDriver.cpp)
 target_link_libraries(StandInDriver PRIVATE WeftRuntime)
 target_compile_definitions(StandInDriver
                            INTERFACE WEFT_STAND_IN_DRIVER="$<TARGET_FILE:StandInDriver>")
 target_link_libraries(runtime-tests PRIVATE StandInDriver)
+target_link_libraries(capi-tests PRIVATE StandInDriver)
+
+add_executable(run_model ../examples/c/run_model.c)
+set_target_properties(run_model PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
+target_compile_options(run_model PRIVATE -pedantic-errors)
+target_link_libraries(run_model PRIVATE Weft::Runtime)
 
 add_subdirectory(fuzz/parsers)
 

@@ -237,6 +237,11 @@ std::optional<CommandLine> parse(Tool tool, int argc, char **argv) {
       line.mlirFlags.emplace_back(argument);
     else
       own.push_back(argument);
+  std::string helpFlag = "--help";
+  if (tool == Tool::Weft && own.size() > 1 && std::string_view(own[1]) == "help") {
+    own.erase(own.begin() + 1);
+    own.push_back(helpFlag.data());
+  }
   try {
     app.parse(own.size(), own.data());
   } catch (const CLI::Success &request) {

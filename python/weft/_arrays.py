@@ -52,7 +52,7 @@ def view(value: Any) -> Array:
         value = value.detach().cpu().resolve_neg()
         # NumPy's DLPack has no bf16.
         if value.dtype == torch.bfloat16:
-            return np.from_dlpack(value.view(torch.int16)).view(BF16)
+            return np.asarray(np.from_dlpack(value.view(torch.int16)).view(BF16))
     if hasattr(value, "__dlpack__") and not hasattr(value, "__array__"):
         return np.from_dlpack(value)
     return np.asarray(memoryview(value) if isinstance(value, bytes) else value)

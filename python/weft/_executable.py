@@ -204,5 +204,5 @@ def load(path: StrPath, *, count_ptx: bool = False) -> Executable:
 
 
 def set_limits(*, trips: int = 0, instructions: int = 0) -> None:
-    """Bounds the runs that would not end by themselves, for the whole process. 0 changes nothing."""
+    """Bounds runs that would not end, for the whole process. 0 leaves a limit as it is."""
     runtime().weft_set_limits(trips, instructions)

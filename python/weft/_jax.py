@@ -127,23 +127,32 @@ def _to_result(output: Array, kind: Any) -> Any:
         return jax.random.wrap_key_data(output, dtype=kind.dtype)
     if kind.dtype == jax.float0:
         return np.zeros(output.shape, jax.float0)
-    # Were a weak type lost, feeding a result back in would change how it promotes.
-    return jax.device_put(output.item() if kind.weak_type and not output.ndim else output)
+    # Were a weak type lost, feeding a result back in would change how it promotes. No public
+    # function sets it, but full_like copies it.
+    if kind.weak_type and (zero := {"f": 0.0, "i": 0}.get(output.dtype.kind)) is not None:
+        return jax.numpy.vectorize(partial(jax.lax.full_like, zero))(output)
+    return jax.device_put(output)
 
 
 def _locate(path: Path, text: str, message: str) -> str:
-    """Follows the location of a line of StableHLO to the line of Python that made it."""
-    lines = text.splitlines()
+    """Turns each line of StableHLO into the line of Python that made it, where that is known."""
+    lines = text.split("\n")
     aliases = dict(re.findall(r"^(#loc\d*) = (.*)", text, re.MULTILINE))
 
-    def python_place(place: re.Match[str]) -> str:
-        location = lines[int(place[1]) - 1].rpartition(" loc(")[2]
+    def source_of(number: int) -> str | None:
+        location = lines[number].rpartition(" loc(")[2]
         while alias := re.search(r"(?:^|\()(#loc\d*)", location):
             location = aliases.get(alias[1], "")
-        source = re.search(r'"([^"]*)":(\d+)', location)
-        return f"{source[1]}:{source[2]}" if source else place[0]
+        if source := re.search(r'"([^"]*)":(\d+)', location):
+            return f"{source[1]}:{source[2]}"
+        # In one of JAX's own jitted functions, only the call has a place.
+        headers = (re.search(r"func\.func \w+ (@\S+?\()", line) for line in lines[number::-1])
+        callee = next((f"call {header[1]}" for header in headers if header), None)
+        caller = next((n for n, line in enumerate(lines) if callee and callee in line), None)
+        return None if caller is None else source_of(caller)
 
-    return re.sub(rf"{re.escape(str(path))}:(\d+)(:\d+)?", python_place, message)
+    place = rf"{re.escape(str(path))}:(\d+)(:\d+)?"
+    return re.sub(place, lambda found: source_of(int(found[1]) - 1) or found[0], message)
 
 
 def has_tracers(arguments: Arguments) -> bool:

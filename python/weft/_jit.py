@@ -20,6 +20,7 @@ R = TypeVar("R")
 
 _log = logging.getLogger("weft")
 _MOST_CHANGES_SHOWN = 3
+_FOR_JAX = ("static_argnums", "static_argnames", "donate_argnums", "donate_argnames")
 
 
 class JitOptions(Options, total=False):
@@ -72,7 +73,7 @@ class Jitted(Generic[P, R]):
 
         functools.update_wrapper(self, function, updated=())
         rest: Any = dict(options)
-        for_jax = {key: rest.pop(key) for key in options if key.startswith(("static_", "donate_"))}
+        for_jax = {key: rest.pop(key) for key in _FOR_JAX if key in rest}
         self._tracer = _jax.Tracer(function, **for_jax)
         self._request = {"target": os.fspath(rest.pop("target", ""))} | spell_options(rest)
         self._cache: dict[Any, Compilation] = {}

@@ -1,0 +1,259 @@
+#include "capi/weft.h"
+#include "runtime/systolic/AssemblyFile.h"
+#include "target/ExecutableFile.h"
+#include "target/Limits.h"
+#include "test/runtime/cuda/StandInDriver.h"
+
+#include <gmock/gmock.h>
+
+#include <cstring>
+#include <thread>
+
+namespace weft {
+namespace {
+
+using testing::Each;
+using testing::HasSubstr;
+
+constexpr int64_t elements = 16 * 128, bytes = elements * sizeof(float);
+constexpr std::array<int64_t, 2> shape = {16, 128};
+
+constexpr std::string_view squareInAssembly = R"(.version 1
+.input  x 16x128xf32 at 0
+.output y 16x128xf32 at 8192
+  s.core s0
+  s.mul s0, s0, 4096
+  dma.in 0, s0, 8, 512, 512, 512, 0 ; s.add s1, s0, 8192
+  dma.wait 0 ; v.ld v0, 0, 0, 512
+  f.mul v0, v0, v0
+  v.st v0, 0, 0, 512
+  dma.out s1, 0, 8, 512, 512, 512, 0
+  dma.wait 0
+  mark
+  halt
+)";
+
+constexpr const char *squareInPtx = R"(.version 8.0
+.target sm_80
+.address_size 64
+.visible .entry square(.param .u64 from, .param .u64 to) {
+  .reg .b32 %r<2>; .reg .b64 %d<2>;
+  mad.lo.s32 %r0, %ctaid.x, %ntid.x, %tid.x;
+  ld.param.u64 %d0, [from]; mad.wide.u32 %d0, %r0, 4, %d0;
+  ld.param.u64 %d1, [to]; mad.wide.u32 %d1, %r0, 4, %d1;
+  ld.global.b32 %r1, [%d0]; mul.f32 %r1, %r1, %r1; st.global.b32 [%d1], %r1;
+})";
+
+/// y = x * x.
+Executable square(bool onCuda = false) {
+  Executable executable =
+      readAssembly(std::as_bytes(std::span(squareInAssembly)), findChip("systolic"), "square.s");
+  Program &program = executable.programs.front();
+  program.inputs.front().isReadOnly = true;
+  if (onCuda) {
+    executable.chip = findChip("cuda:a100");
+    program.code = squareInPtx;
+    program.launches = {{.kernel = "square", .buffers = {0, bytes}, .grid = 16, .threads = 128}};
+  }
+  return executable;
+}
+
+std::vector<std::byte> fileOf(const Executable &executable) {
+  std::vector<std::byte> file;
+  writeExecutable(executable,
+                  [&](auto piece) { file.insert(file.end(), piece.begin(), piece.end()); });
+  return file;
+}
+
+class Model {
+public:
+  explicit Model(const Executable &executable = square(), unsigned flags = 0) {
+    std::vector<std::byte> file = fileOf(executable);
+    EXPECT_EQ(weft_load_bytes(file.data(), file.size(), flags, &model), WEFT_OK) << weft_error();
+  }
+  Model(const Model &) = delete;
+  ~Model() { weft_free(model); }
+  operator WeftModel *() const { return model; }
+
+  void set(float value) const {
+    std::vector values(elements, value);
+    WeftTensor tensor{nullptr, WEFT_F32, 2, shape.data(), values.data(), bytes};
+    EXPECT_EQ(weft_set_input(model, 0, &tensor), WEFT_OK) << weft_error();
+  }
+
+  std::vector<float> run() const {
+    WeftTensor tensor{};
+    std::vector<float> values(elements);
+    EXPECT_EQ(weft_run(model), WEFT_OK) << weft_error();
+    if (weft_output(model, 0, &tensor) == WEFT_OK && tensor.data)
+      std::memcpy(values.data(), tensor.data, tensor.bytes);
+    return values;
+  }
+
+  double counter(const char *name) const {
+    double value = -1;
+    EXPECT_EQ(weft_counter(model, name, &value), WEFT_OK) << weft_error();
+    return value;
+  }
+
+private:
+  WeftModel *model = nullptr;
+};
+
+/// The status, and then the message.
+std::string failure(WeftStatus status) { return std::to_string(status) + " " + weft_error(); }
+
+class CApi : public testing::Test {
+  void SetUp() override { setenv("WEFT_CUDA_DRIVER", "none", /*overwrite=*/1); }
+};
+
+TEST_F(CApi, DescribesTheSignature) {
+  Model model;
+  EXPECT_STREQ(weft_chip(model), "v4");
+  EXPECT_EQ(weft_input_count(model), 1);
+  EXPECT_EQ(weft_output_count(model), 1);
+  for (auto [describe, name] : {std::pair(&weft_input, "x"), {&weft_output, "y"}}) {
+    WeftTensor tensor{};
+    ASSERT_EQ(describe(model, 0, &tensor), WEFT_OK);
+    EXPECT_STREQ(tensor.name, name);
+    EXPECT_EQ(tensor.type, WEFT_F32);
+    EXPECT_EQ(Shape(tensor.shape, tensor.shape + tensor.rank), Shape({16, 128}));
+    EXPECT_EQ(tensor.data, nullptr);
+    EXPECT_EQ(tensor.bytes, bytes);
+  }
+}
+
+TEST_F(CApi, UploadsWeightsOnceAndAnInputWhenItIsSet) {
+  for (bool onCuda : {false, true}) {
+    Executable executable = square(onCuda);
+    executable.weights.push_back({2 * bytes, Tensor(DType::U8, {512})});
+    std::ranges::fill(executable.weights.front().bytes.bytes(), std::byte{0});
+    executable.programs.front().memoryBytes = 3 * bytes;
+    Model model(executable);
+    model.set(3);
+    EXPECT_THAT(model.run(), Each(9));
+    EXPECT_EQ(model.counter("uploaded_bytes"), bytes + 512);
+    EXPECT_THAT(model.run(), Each(9));
+    EXPECT_EQ(model.counter("uploaded_bytes"), 0);
+    model.set(4);
+    EXPECT_THAT(model.run(), Each(16));
+    EXPECT_EQ(model.counter("uploaded_bytes"), bytes);
+  }
+}
+
+TEST_F(CApi, RestoresAnInputThatTheModelOverwrites) {
+  Executable executable = square(/*onCuda=*/true);
+  Program &program = executable.programs.front();
+  program.inputs.front().isReadOnly = false;
+  program.outputs.front().offset = program.launches.front().buffers.back() = 0;
+  Model model(executable);
+  model.set(3);
+  EXPECT_THAT(model.run(), Each(9));
+  EXPECT_THAT(model.run(), Each(9));
+}
+
+TEST_F(CApi, KeepsOneArenaOnAGpu) {
+  setenv("WEFT_CUDA_DRIVER", WEFT_STAND_IN_DRIVER, /*overwrite=*/1);
+  StandInDriver &driver = standInDriver = {};
+  {
+    Model model(square(/*onCuda=*/true));
+    model.set(3);
+    EXPECT_THAT(model.run(), Each(9));
+    EXPECT_THAT(model.run(), Each(9));
+    EXPECT_STREQ(weft_machine(model), "the GPU Stand-in");
+    EXPECT_GT(model.counter("measured_seconds"), 0);
+    EXPECT_EQ(std::ranges::count(driver.calls, "cuMemAlloc_v2"), 1);
+    EXPECT_EQ(std::ranges::count(driver.calls, "cuMemcpyHtoD_v2"), 1);
+  }
+  EXPECT_EQ(driver.liveResources, 0);
+}
+
+TEST_F(CApi, CountsWhatTheMachineCan) {
+  Model emulated, interpreted(square(/*onCuda=*/true), WEFT_COUNT_PTX);
+  double value = 0;
+  EXPECT_THAT(failure(weft_counter(emulated, "cycles", &value)),
+              HasSubstr("2 weft_counter: the model has not run"));
+  for (Model *model : {&emulated, &interpreted}) {
+    model->set(1);
+    model->run();
+    EXPECT_EQ(model->counter("launches"), 1);
+  }
+  EXPECT_EQ(emulated.counter("hbm_bytes"), 2 * bytes);
+  EXPECT_EQ(emulated.counter("emulated_seconds"),
+            emulated.counter("cycles") / findChip("systolic").clockHz);
+  EXPECT_EQ(interpreted.counter("loaded_sectors"), bytes / 32);
+  EXPECT_STREQ(weft_counter_name(interpreted, 0), "bank_conflicts");
+  EXPECT_EQ(weft_counter_name(interpreted, 6), nullptr);
+  EXPECT_THAT(failure(weft_counter(emulated, "cycle", &value)),
+              HasSubstr("1 the emulated v4 has no counter 'cycle' (did you mean 'cycles'?)"));
+}
+
+TEST_F(CApi, RunsSeparateModelsOnSeparateThreads) {
+  std::vector<std::jthread> threads;
+  for (int number = 0; number < 4; ++number)
+    threads.emplace_back([number] {
+      Model model(square(/*onCuda=*/number % 2));
+      WeftTensor tensor;
+      EXPECT_EQ(weft_input(model, 10 + number, &tensor), WEFT_BAD_USAGE);
+      for (int run = 0; run < 20; ++run) {
+        model.set(number + run);
+        EXPECT_THAT(model.run(), Each((number + run) * (number + run)));
+      }
+      EXPECT_THAT(weft_error(), HasSubstr("there is no input " + std::to_string(10 + number)));
+    });
+}
+
+TEST_F(CApi, RefusesBadFiles) {
+  Model other;
+  WeftModel *model = other;
+  EXPECT_THAT(failure(weft_load("missing.weft", 0, &model)), HasSubstr("1 missing.weft: "));
+  EXPECT_EQ(model, nullptr);
+  std::vector<std::byte> file = fileOf(square());
+  EXPECT_EQ(weft_load_bytes(file.data(), file.size() - 1, 0, &model), WEFT_BAD_INPUT);
+  EXPECT_EQ(weft_load_bytes(nullptr, 0, 0, &model), WEFT_BAD_INPUT);
+  EXPECT_THAT(failure(weft_load_bytes(file.data(), file.size(), 2, &model)),
+              HasSubstr("2 weft_load_bytes: the flags 0x2 are unknown"));
+  EXPECT_THAT(failure(weft_load(nullptr, 0, &model)), HasSubstr("2 weft_load: `path` is null"));
+  EXPECT_THAT(failure(weft_run(nullptr)), HasSubstr("2 weft_run: `model` is null"));
+  weft_free(nullptr);
+}
+
+TEST_F(CApi, RefusesBadInputsAndStaysUsable) {
+  Model model;
+  EXPECT_THAT(failure(weft_run(model)), HasSubstr("1 the model: input 'x' is missing"));
+  std::vector<float> values(elements);
+  auto set = [&](WeftType type, Shape sizes, size_t size, bool hasData = true) {
+    WeftTensor tensor{nullptr, type, sizes.size(), sizes.data(), hasData ? values.data() : nullptr,
+                      size};
+    return failure(weft_set_input(model, 0, &tensor));
+  };
+  EXPECT_THAT(set(WEFT_I32, {16, 128}, bytes),
+              HasSubstr("input 'x' has type i32, but the model takes f32"));
+  EXPECT_THAT(set(static_cast<WeftType>(15), {16, 128}, bytes), HasSubstr("15 is no WeftType"));
+  EXPECT_THAT(set(WEFT_F32, {16, 128}, 4), HasSubstr("takes 8192 bytes, but `bytes` is 4"));
+  EXPECT_THAT(set(WEFT_F32, {-16, -128}, bytes), HasSubstr("is no shape"));
+  EXPECT_THAT(set(WEFT_F32, {INT64_MAX, 4}, bytes), HasSubstr("is no shape"));
+  EXPECT_THAT(set(WEFT_F32, Shape(200, 1), 4), HasSubstr("the rank is 200"));
+  EXPECT_THAT(set(WEFT_F32, {16, 128}, bytes, false), HasSubstr("`data` is null"));
+
+  model.set(2);
+  EXPECT_THAT(model.run(), Each(4));
+  set(WEFT_F32, {128, 16}, bytes);
+  EXPECT_THAT(failure(weft_run(model)), HasSubstr("has shape 128x16, but the model takes 16x128"));
+  WeftTensor stale{};
+  weft_output(model, 0, &stale);
+  EXPECT_EQ(stale.data, nullptr);
+  model.set(5);
+  EXPECT_THAT(model.run(), Each(25));
+}
+
+TEST_F(CApi, SetsLimits) {
+  EXPECT_THAT(failure(weft_set_limits(-1, 0)), HasSubstr("2 weft_set_limits: a limit is negative"));
+  EXPECT_EQ(weft_set_limits(7, 0), WEFT_OK);
+  EXPECT_EQ(runLimits().trips, 7);
+  EXPECT_EQ(runLimits().instructions, RunLimits().instructions);
+  runLimits() = {};
+}
+
+} // namespace
+} // namespace weft

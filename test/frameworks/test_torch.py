@@ -1,0 +1,72 @@
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+import weft
+
+
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        torch.manual_seed(0)
+        self.body = nn.Sequential(nn.Conv2d(3, 8, 3), nn.BatchNorm2d(8), nn.ReLU(), nn.Flatten())
+        self.head = nn.Linear(8 * 6 * 6, 5)
+
+    def forward(self, pixels, unused=None, *, shift=0, scale=1.0):
+        logits = self.head(self.body(pixels)) * scale + shift
+        return {"logits": logits, "rest": (logits.argmax(-1), None, logits)}
+
+
+PIXELS = torch.linspace(-1, 1, 2 * 3 * 8 * 8).reshape(2, 3, 8, 8)
+
+
+@pytest.mark.parametrize("target", ["systolic", "cuda"])
+def test_is_called_as_the_module_is(target):
+    net, kwargs = Net().eval(), {"shift": torch.ones(5), "scale": 2.0}
+    model = weft.compile(net, PIXELS, PIXELS, kwargs=kwargs, target=target, precision="f32")
+    pixels = PIXELS.flip(0).transpose(2, 3).requires_grad_()
+    got = model(pixels, PIXELS, scale=2.0, shift=torch.zeros(5))
+    want = net(pixels, scale=2.0)
+    torch.testing.assert_close(got, want, rtol=1e-4, atol=1e-5)
+    with pytest.raises(weft.UsageError, match="differ from the examples"):
+        model(pixels, PIXELS, scale=3.0, shift=torch.zeros(5))
+
+
+def test_one_example_for_two_inputs():
+    class Subtract(nn.Module):
+        def forward(self, a, b):
+            return a - b
+
+    x = torch.ones(4, dtype=torch.bfloat16)
+    torch.testing.assert_close(weft.compile(Subtract().eval(), x, x)(3 * x, x), 2 * x)
+
+
+def test_refuses_a_module_that_updates_itself():
+    with pytest.raises(weft.Error, match=r"Net updates body\.1\..*eval\(\)"):
+        weft.compile(Net(), PIXELS)
+
+
+def test_reports_and_sweeps():
+    layer = nn.Linear(64, 32).eval()
+    assert weft.report(layer, np.ones((3, 64), "f4"))["flops"] == 2 * 3 * 64 * 32
+    sweep = weft.sweep(layer, weft.Spec(("batch", 64)), dims={"batch": [1, 8]})
+    assert [point["flops"] for point in sweep] == [2 * 64 * 32, 2 * 8 * 64 * 32]
+
+
+def test_a_model_of_transformers():
+    import transformers
+
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 32, "num_attention_heads": 2, "intermediate_size": 64}
+    bert = transformers.BertModel(
+        transformers.BertConfig(vocab_size=99, num_hidden_layers=1, **sizes)
+    ).eval()
+    inputs = {
+        "input_ids": torch.arange(14).reshape(2, 7),
+        "attention_mask": (torch.arange(7) < torch.tensor([[7], [4]])).long(),
+    }
+    got = weft.compile(bert, kwargs=inputs, precision="f32")(**inputs)
+    torch.testing.assert_close(
+        got.pooler_output, bert(**inputs).pooler_output, rtol=1e-4, atol=1e-5
+    )

@@ -1,0 +1,184 @@
+"""Installs a copy of the tree in each way, deletes the copy, and uses what was installed."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+GPT2 = ROOT / "examples/gpt2"
+ENVIRONMENT = {
+    name: value
+    for name, value in os.environ.items()
+    if name not in ("PYTHONPATH", "LD_LIBRARY_PATH")
+} | {"CMAKE_BUILD_PARALLEL_LEVEL": str(os.cpu_count()), "CMAKE_GENERATOR": "Ninja"}
+
+
+def run(*command, cwd, **variables):
+    environment = ENVIRONMENT | variables
+    done = subprocess.run(command, cwd=cwd, env=environment, text=True, capture_output=True)
+    assert done.returncode == 0, (done.stdout + done.stderr)[-5000:]
+    return done.stdout
+
+
+@pytest.fixture(scope="module")
+def url(tmp_path_factory):
+    """A repository of the working tree, with what is not yet committed."""
+    folder = tmp_path_factory.mktemp("origin")
+    git = "git", f"--git-dir={folder}/.git", f"--work-tree={ROOT}"
+    run("git", "init", cwd=folder)
+    run(*git, "add", "--all", cwd=ROOT)
+    run(
+        *git,
+        "-c",
+        "user.name=test",
+        "-c",
+        "user.email=",
+        "commit",
+        "--no-gpg-sign",
+        "-mCopy",
+        cwd=ROOT,
+    )
+    return folder.as_uri()
+
+
+@pytest.fixture(scope="module")
+def made(url, tmp_path_factory):
+    """A folder with a prefix that was moved, an unpacked Debian package and a wheel."""
+    folder = tmp_path_factory.mktemp("made")
+    run("git", "clone", url, "weft", cwd=folder)
+    run("cmake", "-S", "weft", "-B", "weft/build", cwd=folder)
+    run("cmake", "--build", "weft/build", cwd=folder)
+    run("cmake", "--install", "weft/build", "--prefix", folder / "first", cwd=folder)
+    (folder / "first").rename(folder / "moved prefix")
+    run("cpack", "--config", "weft/build/CPackConfig.cmake", cwd=folder)
+    run("dpkg", "--extract", next(folder.glob("weft_*.deb")), "deb", cwd=folder)
+    run(sys.executable, "-m", "pip", "wheel", "--no-deps", "./weft", cwd=folder)
+    for scratch in ("weft", "_CPack_Packages"):
+        shutil.rmtree(folder / scratch)
+    return folder
+
+
+def check_programs(prefix, folder):
+    flags = f"--inputs={GPT2}/inputs.npz", f"--expect={GPT2}/expected.npz"
+    for target in ("systolic", "cuda"):
+        run(prefix / "bin/weft", "compile", GPT2 / "model.mlir", f"--target={target}", cwd=folder)
+        run(prefix / "bin/weft-run", "model.weft", *flags, cwd=folder)
+    assert "weft-fuse" in run(prefix / "bin/weft-opt", "--help", cwd=folder)
+
+
+def build_example(name, prefix, folder, *flags):
+    source = prefix / "share/weft/examples" / name
+    run("cmake", "-S", source, "-B", name, f"-DCMAKE_PREFIX_PATH={prefix}", *flags, cwd=folder)
+    run("cmake", "--build", name, cwd=folder)
+
+
+def check_c_program(program, folder, **variables):
+    weft = ROOT / "build/bin/weft"
+    for target in ("systolic", "cuda"):
+        run(
+            weft, "compile", ROOT / "test/tools/Inputs/layer.mlir", f"--target={target}", cwd=folder
+        )
+        assert "starts with 38.5" in run(program, "layer.weft", cwd=folder, **variables)
+    linked = run("ldd", program, cwd=folder, **variables)
+    assert not any(word in linked for word in ("LLVM", "MLIR", "not found", str(ROOT)))
+
+
+@pytest.mark.parametrize("place", ["moved prefix", "deb/usr"])
+def test_a_prefix_runs_models(made, place, tmp_path):
+    prefix = made / place
+    check_programs(prefix, tmp_path)
+    chip = prefix / "share/weft/chips/v5e.toml"
+    assert " on v5e " in run(
+        prefix / "bin/weft",
+        "report",
+        GPT2 / "model.mlir",
+        f"--target={chip}",
+        "--advice=0",
+        cwd=tmp_path,
+    )
+    build_example("c", prefix, tmp_path)
+    check_c_program(tmp_path / "c/run_model", tmp_path)
+
+
+def test_a_prefix_builds_a_plugin(made, tmp_path):
+    build_example("plugin", made / "moved prefix", tmp_path, "-DCMAKE_CXX_COMPILER=clang++-22")
+    run("ctest", "--test-dir", "plugin", "--output-on-failure", "--no-tests=error", cwd=tmp_path)
+
+
+def test_the_debian_package_names_what_it_needs(made, tmp_path):
+    needs = run("dpkg", "--field", next(made.glob("weft_*.deb")), "Depends", cwd=tmp_path)
+    assert all(name in needs for name in ("libmlir-22", "libllvm22", "libzip4", "libonnx1"))
+    lib = made / "deb/usr/lib"
+    flags = run(
+        "pkg-config",
+        "--cflags",
+        "--libs",
+        "weft",
+        cwd=tmp_path,
+        PKG_CONFIG_PATH=str(lib / "pkgconfig"),
+    )
+    run("clang-22", ROOT / "examples/c/run_model.c", *flags.split(), cwd=tmp_path)
+    check_c_program(tmp_path / "a.out", tmp_path, LD_LIBRARY_PATH=str(lib))
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_pip(made, url, source, tmp_path):
+    run(sys.executable, "-m", "venv", "venv", cwd=tmp_path)
+    wanted = next(made.glob("weft-*-py3-none-*.whl")) if source == "wheel" else f"git+{url}"
+    run(tmp_path / "venv/bin/pip", "install", "--no-compile", wanted, cwd=tmp_path)
+    check_programs(tmp_path / "venv", tmp_path)
+    script = f"""
+import importlib.metadata, importlib.resources, numpy, weft
+assert weft.__version__ == importlib.metadata.version("weft")
+assert (importlib.resources.files("weft") / "py.typed").is_file()
+for target in ("systolic", "cuda"):
+    model = weft.compile("{GPT2}/model.mlir", target=target, precision="f32")
+    logits = model(**numpy.load("{GPT2}/inputs.npz"))
+    assert numpy.allclose(logits, numpy.load("{GPT2}/expected.npz")["arr_0"], atol=1e-4)
+assert "{ROOT}/build" not in open("/proc/self/maps").read()
+"""
+    run(tmp_path / "venv/bin/python", "-c", script, cwd=tmp_path)
+
+
+def test_fetch_content_builds_the_runtime_without_llvm(url, tmp_path):
+    (tmp_path / "CMakeLists.txt").write_text(f"""
+cmake_minimum_required(VERSION 3.25)
+project(Service LANGUAGES C CXX)
+include(FetchContent)
+set(WEFT_RUNTIME_ONLY ON)
+FetchContent_Declare(weft GIT_REPOSITORY {url} GIT_TAG HEAD
+                     SOURCE_DIR ${{PROJECT_SOURCE_DIR}}/weft
+                     BINARY_DIR ${{PROJECT_SOURCE_DIR}}/weft/build)
+FetchContent_MakeAvailable(weft)
+add_executable(run_model {ROOT}/examples/c/run_model.c)
+target_link_libraries(run_model PRIVATE Weft::Runtime)
+""")
+    flags = "-DCMAKE_CXX_COMPILER=clang++-22", "-DCMAKE_DISABLE_FIND_PACKAGE_MLIR=ON"
+    run("cmake", "-B", "build", *flags, cwd=tmp_path)
+    run("cmake", "--build", "build", cwd=tmp_path)
+    check_c_program(tmp_path / "build/run_model", tmp_path)
+
+
+def test_says_what_is_missing(made, tmp_path):
+    def refusal(source, *flags):
+        command = (
+            "cmake",
+            "--fresh",
+            "-S",
+            source,
+            "-B",
+            tmp_path,
+            "-DCMAKE_CXX_COMPILER=clang++-22",
+        )
+        done = subprocess.run([*command, *flags], text=True, capture_output=True)
+        assert done.returncode
+        return " ".join(done.stderr.split())
+
+    no_mlir = "-DCMAKE_DISABLE_FIND_PACKAGE_MLIR=ON"
+    assert "MLIR 22 was not found. Install the packages" in refusal(ROOT, no_mlir)
+    prefix = f"-DCMAKE_PREFIX_PATH={made / 'moved prefix'}"
+    assert "no component Plugin here" in refusal(ROOT / "examples/plugin", no_mlir, prefix)

@@ -1,0 +1,236 @@
+"""weft.jit beside jax.jit, and functions as models."""
+
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import weft
+
+RANDOM = np.random.default_rng(0)
+PARAMS = {"w": jnp.array(RANDOM.normal(size=(20, 7))), "b": [jnp.ones(7), None]}
+X = jnp.array(RANDOM.normal(size=(5, 20)))
+
+
+def loss(params, x):
+    return jnp.square(jnp.tanh(x @ params["w"] + params["b"][0])).mean()
+
+
+def assert_like_jax(function, *args, target="systolic", options=None, **kwargs):
+    ours = weft.jit(function, target=target, precision="f32", **options or {})(*args, **kwargs)
+    theirs = jax.jit(function, **options or {})(*args, **kwargs)
+    assert jax.tree.structure(ours) == jax.tree.structure(theirs)
+    for own, other in zip(jax.tree.leaves(ours), jax.tree.leaves(theirs), strict=True):
+        assert isinstance(own, jax.Array) == isinstance(other, jax.Array)
+        assert jax.typeof(own) == jax.typeof(other)
+        if jnp.issubdtype(own.dtype, jax.dtypes.prng_key):
+            assert (own == other).all()
+        elif own.dtype != jax.float0:
+            np.testing.assert_allclose(np.float64(own), np.float64(other), rtol=1e-4, atol=1e-5)
+
+
+@pytest.mark.parametrize("target", ["systolic", "cuda"])
+def test_pytrees_with_grad_inside(target):
+    assert_like_jax(jax.value_and_grad(loss), PARAMS, X, target=target)
+
+
+@pytest.mark.parametrize(
+    ("function", "args"),
+    [
+        (lambda x, unused: (x, x, 3), (X, X)),
+        (lambda: jnp.arange(3), ()),
+        (lambda x: None, (X,)),
+        (lambda x, rate: x * rate, (X.astype(jnp.bfloat16), 0.5)),
+        (lambda a, b, c: (a + 1, b * 2, ~c), (1, 2.5, True)),
+        (lambda x: x * 2, (jnp.full(3, 1.5),)),
+        (lambda x, n: x[n], (np.arange(6.0), np.array([5, 0]))),
+        (lambda x: x + X.sum(0), (X[:0],)),
+        (lambda key: (jax.random.split(key), jax.random.normal(key, (9,))), (jax.random.key(1),)),
+        (jax.grad(lambda n, x: x.sum(), allow_int=True), (3, X)),
+        (jax.vmap(partial(loss, PARAMS)), (X,)),
+        (lambda x: jax.lax.scan(lambda sum, row: (sum + row, sum.max()), x[0], x), (X,)),
+    ],
+)
+def test_behaves_like_jax(function, args):
+    assert_like_jax(function, *args)
+
+
+@pytest.mark.parametrize("options", [{"static_argnums": 1}, {"static_argnames": "axis"}])
+def test_static_and_keyword_arguments(options):
+    def total(x, axis, *, scale=1.0):
+        return x.sum(axis) * scale
+
+    assert_like_jax(total, X, 0, options=options)
+    assert_like_jax(total, scale=3.0, axis=1, x=X, options=options)
+
+
+def test_says_why_it_recompiles(caplog):
+    @weft.jit(static_argnames="power")
+    def step(params, x, power=1):
+        """Its own words."""
+        return loss(params, x) ** power
+
+    for args in [(X,), (X + 1,), (X[:3],), (X,), (X, 2), (X, 3), (X[:3].astype(int),)]:
+        step(PARAMS, *args)
+    with jax.default_matmul_precision("highest"):
+        step(PARAMS, X)
+    reasons = [compilation.reason for compilation in step.compilations]
+    assert reasons[:-1] == [
+        "the first call",
+        "x was float32[5, 20], and is now float32[3, 20]",
+        "power was absent, and is now 2",
+        "power was 2, and is now 3",
+        "x was float32[3, 20], and is now int32[3, 20]",
+    ]
+    assert "one of JAX's settings changed" in reasons[-1]
+    assert caplog.messages == [f"weft.jit recompiles step: {reason}" for reason in reasons[1:]]
+    assert (step.__name__, step.__doc__) == ("step", "Its own words.")
+    step.clear_cache()
+    assert not step.compilations
+
+
+def test_a_long_explanation_is_cut():
+    double = weft.jit(lambda xs: [2 * x for x in xs])
+    double([X] * 5)
+    double([X[0]] * 5)
+    assert double.compilations[1].reason.endswith(
+        "xs[2] was float32[5, 20], and is now float32[20]; 2 more changed"
+    )
+
+
+def test_uploads_only_the_arrays_that_are_new():
+    jitted = weft.jit(loss)
+    uploaded = []
+    for x in (X, X + 1, X + 1, X, X):
+        np.testing.assert_allclose(jitted(PARAMS, x), loss(PARAMS, x), rtol=1e-2)
+        uploaded.append(jitted.last_run.counters["uploaded_bytes"])
+    assert uploaded[0] > uploaded[1] == uploaded[2] == uploaded[3] > uploaded[4] == 0
+
+
+@pytest.mark.parametrize("target", ["systolic", "cuda"])
+def test_a_donated_array_is_uploaded_again(target):
+    add = weft.jit(lambda x, i: x.at[i].add(1), donate_argnums=0, target=target)
+    for row in (0, 1):
+        np.testing.assert_array_equal(add(X, row), X.at[row].add(1))
+
+
+def test_methods_and_nesting():
+    class Scaler:
+        @weft.jit(static_argnums=0)
+        def twice(self, x):
+            return 2 * x
+
+    scaler = Scaler()
+    np.testing.assert_array_equal(scaler.twice(X), 2 * X)
+    gradient = weft.jit(jax.grad(lambda x: scaler.twice(x).sum()))
+    np.testing.assert_array_equal(gradient(X), jnp.full_like(X, 2))
+    assert len(Scaler.twice.compilations) == 1
+
+
+def test_never_runs_on_xla_in_silence():
+    with pytest.raises(weft.UsageError, match=r"put weft\.jit outermost"):
+        jax.grad(weft.jit(loss))(PARAMS, X)
+
+
+def test_an_error_names_the_line_of_python():
+    def spectrum(x):
+        return jnp.linalg.cholesky(x)
+
+    line = spectrum.__code__.co_firstlineno + 1
+    with pytest.raises(weft.Error, match=rf"test_jax\.py:{line}\b"):
+        weft.jit(spectrum)(jnp.eye(3))
+
+
+def test_an_endless_loop_is_stopped():
+    spin = weft.jit(lambda x: jax.lax.while_loop(lambda x: x > 0, lambda x: x * 1.0 + 1, x))
+    weft.set_limits(trips=10)
+    try:
+        with pytest.raises(weft.Error, match=r"after 10 trips.*weft\.set_limits\(trips"):
+            spin(1.0)
+    finally:
+        weft.set_limits(trips=1_000_000)
+    assert spin(-1.0) == -1
+
+
+def test_compiles_a_function_ahead_of_time(tmp_path):
+    spec = weft.Spec(("batch", 20))
+    model = weft.compile(loss, PARAMS, kwargs={"x": spec}, dims={"batch": 5}, precision="f32")
+    np.testing.assert_allclose(model(PARAMS, x=X), loss(PARAMS, X), rtol=1e-5)
+    model.save(tmp_path / "loss.weft")
+    assert weft.load(tmp_path / "loss.weft")(*jax.tree.leaves(PARAMS), X) == model(PARAMS, x=X)
+    with pytest.raises(weft.UsageError, match="nest them in the same way"):
+        model(PARAMS, X)
+
+
+def test_a_jitted_function_keeps_what_it_donates():
+    def update(cache, row):
+        return cache.at[0].set(row)
+
+    def bytes_moved(function):
+        return weft.report(function, weft.Spec((512, 128)), weft.Spec((128,)), advice=0)[
+            "hbm_bytes"
+        ]
+
+    donating = bytes_moved(jax.jit(update, donate_argnums=0))
+    assert donating == bytes_moved(weft.jit(update, donate_argnums=0)) < bytes_moved(update) / 10
+
+
+def test_a_sweep_traces_each_size():
+    seen = []
+
+    def layer(w, x):
+        # No symbolic export allows this.
+        seen.append(int(x.shape[0]))
+        return x @ w
+
+    w, x = weft.Spec((2048, 2048), "bfloat16"), weft.Spec(("batch", 2048), "bfloat16")
+    sweep = weft.sweep(layer, w, x, dims={"batch": [1, 2048]}, target="systolic:v5e,cuda")
+    assert [point["flops"] for point in sweep] == [2 * 2048**2, 2 * 2048**3] * 2
+    assert [(point["model"], point["samples"]) for point in sweep[:2]] == [
+        ("layer.mlir", 1),
+        ("layer.mlir", 2048),
+    ]
+    assert seen[:2] == [1, 2048] and len(seen) > 2
+    assert 128 < sweep[0]["turning_point"]["batch"] < 1024
+    assert (
+        sweep[1]["cycles"]
+        == weft.report(layer, w, x, dims={"batch": 2048}, target="systolic:v5e", advice=0)["cycles"]
+    )
+
+
+def test_a_sweep_does_without_a_size_that_it_chose_itself():
+    def layer(w, x):
+        assert x.shape[0] in (1, 2048)
+        return x @ w
+
+    w, x = weft.Spec((2048, 2048), "bfloat16"), weft.Spec(("batch", 2048), "bfloat16")
+    assert (
+        "turning_point"
+        in weft.sweep(layer, w, x, dims={"batch": [1, 2048]}, target="systolic:v5e")[0]
+    )
+    with pytest.raises(AssertionError):
+        weft.sweep(layer, w, x, dims={"batch": [1, 2]})
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: weft.report(jnp.sin, weft.Spec(("batch",))), "'batch' has no size"),
+        (lambda: weft.sweep(jnp.sin, X, dims={"batch": [1]}), "no argument has that dimension"),
+        (lambda: weft.compile(jnp.sin, X, buckets={"batch": [8]}), "buckets need a file"),
+        (lambda: weft.compile(jax.jit(jnp.sum, static_argnums=1), X, 0), "has static arguments"),
+        (lambda: weft.jit(jnp.sin, static_argnum=0), "no option 'static_argnum'"),
+    ],
+)
+def test_refuses(call, message):
+    with pytest.raises(weft.UsageError, match=message):
+        call()
+
+
+def test_training_matches_jax(monkeypatch):
+    import train_classifier
+
+    monkeypatch.setattr("sys.argv", ["train_classifier.py"])
+    assert train_classifier.main() == 0
