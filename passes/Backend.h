@@ -113,7 +113,4 @@ public:
 
 using BackendLookup = const Backend &(*)(const Chip &);
 
-/// The chip that `assign-layouts` recorded on the module around `op`, or a diagnostic.
-FailureOr<Chip> chipOf(Operation *op);
-
 } // namespace weft

@@ -6,7 +6,7 @@
 #include "codegen/cuda/Passes.h"
 #include "codegen/cuda/SplitLoops.h"
 #include "passes/Passes.h"
-#include "passes/WantedBlocks.h"
+#include "passes/Settings.h"
 
 namespace weft::cuda {
 #define GEN_PASS_REGISTRATION

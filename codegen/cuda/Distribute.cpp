@@ -5,6 +5,7 @@
 #include "codegen/cuda/Passes.h"
 #include "codegen/cuda/hopper/Plan.h"
 #include "codegen/cuda/hopper/Skeletons.h"
+#include "passes/Settings.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 

@@ -4,7 +4,7 @@
 #include "driver/report/Parallel.h"
 #include "driver/report/Proposals.h"
 #include "driver/report/Sorting.h"
-#include "passes/Ablation.h"
+#include "passes/Settings.h"
 #include "runtime/Messages.h"
 
 #include <cmath>

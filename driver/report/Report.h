@@ -109,7 +109,7 @@ struct Change {
   std::map<int64_t, int64_t> sizes;
   std::optional<DType> precision;
   bool dropsHighest = false, narrowsArguments = false, donatesArguments = false;
-  /// As for --blocks, and one of passes/Ablation.h. Both may be empty.
+  /// As for --blocks, and an ablation of passes/Settings.h. Both may be empty.
   std::string blocks;
   std::string_view attribute;
 };

@@ -1,9 +1,9 @@
 // Rewrites a function as one fusion for each group.
 #include "ir/graph/Constants.h"
 #include "ir/graph/Model.h"
-#include "passes/Ablation.h"
 #include "passes/Passes.h"
 #include "passes/Remarks.h"
+#include "passes/Settings.h"
 #include "passes/fusion/Attention.h"
 #include "passes/fusion/Grouping.h"
 
@@ -95,7 +95,7 @@ LogicalResult fuse(Block &body) {
   for (Operation &op : body.without_terminator())
     if (failed(checkFusible(&op)))
       return failure();
-  if (!ablationOf(body.getParentOp(), unfusedAttr))
+  if (!isAblated(body.getParentOp(), unfusedAttr))
     formAttention(body);
   std::vector<Group> groups = groupOps(body);
   Operation *terminator = body.getTerminator();

@@ -4,8 +4,8 @@
 #include "passes/fusion/Grouping.h"
 
 #include "ir/graph/Constants.h"
-#include "passes/Ablation.h"
 #include "passes/Remarks.h"
+#include "passes/Settings.h"
 #include "passes/fusion/Attention.h"
 
 #include "mlir/Transforms/RegionUtils.h"
@@ -58,7 +58,7 @@ int64_t sizeOf(Value value) { return product(shapeOf(value)); }
 class Grouper {
 public:
   explicit Grouper(Block &body)
-      : body(body), isUnfused(ablationOf(body.getParentOp(), unfusedAttr)) {}
+      : body(body), isUnfused(isAblated(body.getParentOp(), unfusedAttr)) {}
 
   std::vector<Group> run() {
     separateStoredSplats();

@@ -3,6 +3,7 @@
 #include "ir/graph/Model.h"
 #include "passes/Passes.h"
 #include "passes/Remarks.h"
+#include "passes/Settings.h"
 #include "passes/memory/DimOrders.h"
 
 namespace weft {

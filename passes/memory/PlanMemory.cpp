@@ -1,6 +1,7 @@
 // Gives every buffer an offset in one arena, reusing the space of those that are no longer needed.
 #include "ir/graph/Model.h"
 #include "passes/Passes.h"
+#include "passes/Settings.h"
 #include "passes/memory/OnChip.h"
 
 #include <fmt/format.h>

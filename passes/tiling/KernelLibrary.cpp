@@ -1,7 +1,7 @@
 #include "passes/tiling/KernelLibrary.h"
 
 #include "ir/graph/Model.h"
-#include "passes/WantedBlocks.h"
+#include "passes/Settings.h"
 #include "passes/tiling/BlockRemarks.h"
 #include "passes/tiling/KernelEmitter.h"
 

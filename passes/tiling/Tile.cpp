@@ -2,6 +2,7 @@
 #include "ir/graph/Constants.h"
 #include "ir/graph/Model.h"
 #include "passes/Passes.h"
+#include "passes/Settings.h"
 #include "passes/memory/Traffic.h"
 #include "passes/tiling/ElementProgram.h"
 #include "passes/tiling/KernelLibrary.h"

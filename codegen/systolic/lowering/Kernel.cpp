@@ -6,8 +6,8 @@
 #include "codegen/systolic/lowering/Matmul.h"
 #include "codegen/systolic/lowering/Patterns.h"
 #include "codegen/systolic/lowering/Streams.h"
-#include "passes/Ablation.h"
 #include "passes/Backend.h"
+#include "passes/Settings.h"
 
 namespace weft::systolic {
 namespace {
@@ -309,7 +309,7 @@ private:
 LogicalResult lowerKernel(OpBuilder &builder, const SystolicChip &chip, tile::KernelOp kernel,
                           LaunchTraits launches) {
   int64_t needed = 0;
-  bool isSingleBuffered = ablationOf(kernel, singleBufferedAttr) != nullptr;
+  bool isSingleBuffered = isAblated(kernel, singleBufferedAttr);
   // Overlapping, keeping tiles and loading far ahead save time but cost VMEM, which the cost model
   // could only guess.
   SmallVector<std::pair<scf::ForOp, bool>> attempts;

@@ -1,6 +1,6 @@
 #include "codegen/systolic/machine/Machine.h"
 
-#include "passes/Backend.h"
+#include "passes/Settings.h"
 
 #include "mlir/IR/Builders.h"
 
