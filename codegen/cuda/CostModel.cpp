@@ -14,7 +14,7 @@ constexpr double instructionsPerOp = 2, instructionsPerAccess = 6;
 constexpr double mmaSyncFlopsPerCycle = 2560;
 /// The least that a memory access costs: a pair of sectors.
 constexpr int64_t granuleBytes = 64;
-constexpr int64_t maxResidentBlocks = 32, schedulers = 4, mmaFlops = 2 * 16 * 8 * 16;
+constexpr int64_t maxResidentBlocks = 32, mmaFlops = 2 * 16 * 8 * 16;
 
 /// What one block holds, and what it asks of each unit over its life.
 struct BlockCost {
@@ -149,8 +149,8 @@ private:
   }
 
   std::optional<BlockCost> contraction() const {
-    // What split-contractions makes of each f32 operand and product.
-    int64_t terms = kernel.exactContraction ? 4 : 1, products = kernel.exactContraction ? 6 : 1;
+    int64_t terms = kernel.exactContraction ? splitTerms : 1;
+    int64_t products = kernel.exactContraction ? splitProducts : 1;
     Sizes warps = warpsFor(tile, kernel.exactContraction);
     Sizes part = {tile[Rows] / warps[Rows], tile[Cols] / warps[Cols]};
     BlockCost cost{product(warps) * warpSize};
@@ -216,8 +216,7 @@ private:
   }
 
   std::optional<BlockCost> attention() const {
-    // For each score: a maximum, a multiply-add, exp2, a sum and a cast.
-    constexpr int64_t softmaxInstructions = 5, shufflesPerStep = 4;
+    constexpr int64_t shufflesPerStep = 4;
     int64_t head = headBlockOf(kernel);
     if (!attentionFits(block, head))
       return std::nullopt;
@@ -260,7 +259,7 @@ private:
     cost.tensorFlops = 2.0 * trips * block[Rows] * (keys + values);
 
     int64_t perScore = softmaxInstructions + kernel.attention->scoreOps;
-    for (const AccessProfile &access : ArrayRef(kernel.accesses).drop_front(attentionOperands))
+    for (const AccessProfile &access : ArrayRef(kernel.accesses).drop_front(kernel.operandCount()))
       if (access.spans[Depth])
         perScore += access.spans[Rows] ? instructionsPerAccess / 2 : 1;
     double softmax = trips * (scores * perScore + sums) * cost.threads;
@@ -289,7 +288,7 @@ private:
 
 /// The same kernel, with its operands rounded by other kernels. Adds the time of those.
 KernelProfile withRoundedOperands(const Chip &chip, KernelProfile kernel, double &seconds) {
-  for (AccessProfile &access : MutableArrayRef(kernel.accesses).take_front(operandsOf(kernel))) {
+  for (AccessProfile &access : MutableArrayRef(kernel.accesses).take_front(kernel.operandCount())) {
     if (!std::exchange(access.isCast, false))
       continue;
     seconds += streamingSeconds(chip, access.tensorElements * (access.elementBytes + bf16Bytes));
@@ -363,7 +362,8 @@ KernelProfile withoutEpilogue(KernelProfile kernel) {
     return !access.spans[Depth] && !access.spans[Head];
   });
   kernel.accesses.push_back({sizeof(float), true, {true, true}, Cols});
-  kernel.elementwiseOps = operandsOf(kernel) + (kernel.attention ? kernel.attention->scoreOps : 0);
+  kernel.elementwiseOps =
+      kernel.operandCount() + (kernel.attention ? kernel.attention->scoreOps : 0);
   return kernel;
 }
 

@@ -1,7 +1,8 @@
 // An analytic estimate of a kernel's time on a GPU. No GPU has calibrated it.
 #pragma once
 
-#include "passes/Backend.h"
+#include "passes/KernelProfile.h"
+#include "target/Chip.h"
 
 namespace weft::cuda {
 

@@ -71,7 +71,6 @@ int64_t elementwiseRegisters(const KernelProfile &kernel, int64_t slots) {
 }
 
 Sizes warpsFor(Sizes tile, bool exact) {
-  constexpr int64_t schedulers = 4;
   int64_t largestPart = exact ? 32 * 32 : 64 * 64, smallestPart = fragmentSide * fragmentSide;
   int64_t count =
       std::max(product(tile) / largestPart, std::min(product(tile) / smallestPart, schedulers));
@@ -84,7 +83,7 @@ Sizes warpsFor(Sizes tile, bool exact) {
 
 int64_t attentionRowsPerWarp(BlockShape block) {
   // With 32 rows, a thread has a register for each column of sums, and about two for each key.
-  constexpr int64_t tall = 2 * fragmentSide, schedulers = 4, registersForTiles = 192;
+  constexpr int64_t tall = 2 * fragmentSide, registersForTiles = 192;
   bool canBeTall =
       block[Rows] >= schedulers * tall && block[Cols] + 2 * block[Depth] <= registersForTiles;
   return canBeTall ? tall : fragmentSide;

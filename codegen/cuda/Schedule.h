@@ -2,11 +2,14 @@
 // both decide by these functions, so what is costed is what is built.
 #pragma once
 
-#include "passes/Backend.h"
+#include "passes/KernelProfile.h"
+#include "target/Chip.h"
 
 namespace weft::cuda {
 
 constexpr int64_t warpSize = 32;
+/// A multiprocessor needs a warp for each of these to be busy.
+constexpr int64_t schedulers = 4;
 /// With no more threads than this, each may have the 255 registers that the ISA can name.
 constexpr int64_t maxThreads = 256;
 /// What the hardware allows.

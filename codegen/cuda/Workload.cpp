@@ -18,13 +18,7 @@ double streamingSeconds(const Chip &chip, double bytes) {
 
 Workload::Workload(const Chip &chip, const KernelProfile &kernel, BlockShape block, int64_t parts)
     : chip(chip), gpu(*chip.cuda()), kernel(kernel), block(block), tile{block[Rows], block[Cols]},
-      blocks(kernel.parallelSteps * parts), steps(kernel.serialSteps) {
-  for (Axis axis : {Rows, Cols, Depth})
-    if (block[axis] > 0)
-      (axis == Depth || kernel.reduced[axis] ? steps : blocks) *=
-          std::max<int64_t>(ceilDiv(kernel.extents[axis], kernel.strideOf(axis, block[axis])), 1);
-  steps /= parts;
-}
+      blocks(kernel.grid(block) * parts), steps(kernel.steps(block) / parts) {}
 
 double Workload::bytesWithin(const AccessProfile &access, BlockShape sizes) const {
   double bytes = access.elementBytes * (access.spans[Head] ? kernel.attention->head : 1);
@@ -95,7 +89,7 @@ double Workload::registersPerScore() const {
   constexpr int64_t opsPerTemporary = 12, mostTemporaries = 4;
   // The rounded weights take half a register each.
   double count = 1.5 + std::min(kernel.attention->scoreOps / opsPerTemporary, mostTemporaries);
-  for (const AccessProfile &access : ArrayRef(kernel.accesses).drop_front(attentionOperands))
+  for (const AccessProfile &access : ArrayRef(kernel.accesses).drop_front(kernel.operandCount()))
     if (access.spans[Depth])
       count += (access.spans[Rows] ? 1 : 0.5) *
                (ceilDiv(access.elementBytes, 4) + (access.irregular || access.contiguous != Depth));

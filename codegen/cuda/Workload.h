@@ -9,13 +9,8 @@ namespace weft::cuda {
 constexpr double memoryLatencyCycles = 1000, sharedBytesPerCycle = 128, instructionsPerCycle = 128;
 
 constexpr int64_t bf16Bytes = 2;
-/// Attention's accesses start with its queries, keys and values.
-constexpr size_t attentionOperands = 3;
-
-/// How many of a contraction's or attention's accesses are for the tensor cores.
-inline size_t operandsOf(const KernelProfile &kernel) {
-  return kernel.attention ? attentionOperands : 2;
-}
+/// For each of attention's scores: a maximum, a multiply-add, exp2, a sum and a cast.
+constexpr int64_t softmaxInstructions = 5;
 
 inline int64_t headBlockOf(const KernelProfile &kernel) {
   return std::max<int64_t>(llvm::PowerOf2Ceil(kernel.attention->head), fragmentSide);

@@ -14,8 +14,7 @@ constexpr double pieceCycles = 11, nestedPieceCycles = 6;
 /// How much longer a sweep takes than its busiest slots would need.
 constexpr double sweepSlack = 1.15;
 
-// What `split-contractions` makes of an f32 contraction.
-constexpr int64_t splitProducts = 6, splitTerms = 4;
+/// The ops with which `split-contractions` splits a register of an f32 operand.
 constexpr double splitOps = 14;
 
 /// The ops of a streaming softmax on a register of scores, and on one of its running columns.
@@ -32,10 +31,6 @@ struct AccessTile {
   /// The MXUs read it, and as their weights.
   bool isOperand = false, isWeights = false;
 };
-
-int64_t extentOf(const KernelProfile &kernel, Axis axis) {
-  return axis == Head ? kernel.attention->head : kernel.extents[axis];
-}
 
 /// For HBM, and for CMEM.
 using PerMemory = std::array<double, 2>;
@@ -62,11 +57,8 @@ struct Work {
 class Estimate {
 public:
   Estimate(const Chip &whole, const KernelProfile &kernel, BlockShape block)
-      : chip(*whole.systolic()), kernel(kernel), block(block), steps(kernel.serialSteps) {
-    int64_t grid = kernel.parallelSteps;
-    for (Axis axis : {Rows, Cols, Depth})
-      if (block[axis] > 0)
-        (isSummed(axis) ? steps : grid) *= blocksAlong(axis);
+      : chip(*whole.systolic()), kernel(kernel), block(block), steps(kernel.steps(block)) {
+    int64_t grid = kernel.grid(block);
     share = ceilDiv(grid, chip.cores);
     int64_t busyCores = ceilDiv(grid, share);
     bytesPerCycle = whole.hbmBytesPerSecond / whole.clockHz *
@@ -100,11 +92,9 @@ public:
   }
 
 private:
-  bool isSummed(Axis axis) const { return axis == Depth || kernel.reduced[axis]; }
-  int64_t blocksAlong(Axis axis) const {
-    return ceilDiv(kernel.extents[axis], kernel.strideOf(axis, block[axis]));
+  int64_t gridAlong(Axis axis) const {
+    return kernel.isSummed(axis) ? 1 : kernel.blocksAlong(axis, block[axis]);
   }
-  int64_t gridAlong(Axis axis) const { return isSummed(axis) ? 1 : blocksAlong(axis); }
 
   double registers() const {
     if (!kernel.hasContraction() && foldsRow(chip, {kernel.extents[Rows], block[Cols]}))
@@ -161,9 +151,7 @@ private:
 
   AccessTile tileOf(size_t position) const {
     const AccessProfile &access = kernel.accesses[position];
-    AccessTile tile{.isOperand = position < (kernel.attention          ? 3
-                                             : kernel.hasContraction() ? 2
-                                                                       : 0)};
+    AccessTile tile{.isOperand = position < kernel.operandCount()};
     tile.isWeights = tile.isOperand && !access.spans[Rows];
     Pair<Axis> axes = {Rows, access.spans[Head] ? Head : access.spans[Depth] ? Depth : Cols};
     if (tile.isWeights)
@@ -171,7 +159,7 @@ private:
     for (auto [axis, size, valid] : llvm::zip(axes, tile.shape, tile.valid)) {
       size =
           access.spans[axis] || (access.isStore && kernel.hasContraction()) ? sizeAlong(axis) : 1;
-      valid = std::min(size == 1 ? 1 : kernel.strideOf(axis, size), extentOf(kernel, axis));
+      valid = std::min(size == 1 ? 1 : kernel.strideOf(axis, size), kernel.extentAlong(axis));
       if (access.contiguous == axis)
         tile.run = axis == Rows && access.rowRun > 0 ? access.rowRun : valid;
     }
@@ -185,8 +173,8 @@ private:
   bool takesSteps(const AccessProfile &access) const {
     if (kernel.hasContraction())
       return access.spans[Depth];
-    return kernel.serialSteps > 1 || (access.spans[Rows] && isSummed(Rows)) ||
-           (access.spans[Cols] && isSummed(Cols));
+    return kernel.serialSteps > 1 || (access.spans[Rows] && kernel.isSummed(Rows)) ||
+           (access.spans[Cols] && kernel.isSummed(Cols));
   }
 
   /// Whether the access moves a part in each step of a contraction's loop.
@@ -407,7 +395,7 @@ private:
 SmallVector<int64_t> blockSizes(const SystolicChip &chip, const KernelProfile &kernel, Axis axis) {
   // Sums of 16-bit limbs over one side of a tile must fit in a word.
   constexpr int64_t longestSide = 1 << 15;
-  int64_t extent = std::max<int64_t>(extentOf(kernel, axis), 1);
+  int64_t extent = std::max<int64_t>(kernel.extentAlong(axis), 1);
   if (axis == Head)
     return {ceilDiv(extent, chip.lanes) * chip.lanes};
   int64_t unit = axis != Rows ? chip.lanes : chip.sublanes * (extent > chip.sublanes ? 2 : 1);

@@ -1,7 +1,8 @@
 // Which block shapes suit a systolic chip, and how long a kernel takes with each.
 #pragma once
 
-#include "passes/Backend.h"
+#include "passes/KernelProfile.h"
+#include "target/Chip.h"
 
 namespace weft::systolic {
 

@@ -141,7 +141,7 @@ Value Addressing::positionTile(const IndexExpr &expr) {
 /// An access that covers whole rows of the stored matrix may run on through their padding, which
 /// keeps its transfers whole and aligned.
 int64_t Addressing::accessibleExtent(const Access &access, Axis axis) const {
-  int64_t extent = schedule.extentAlong(axis);
+  int64_t extent = schedule.profile.extentAlong(axis);
   auto type = cast<RankedTensorType>(access.tensor.getType());
   auto layout = cast<LayoutAttr>(type.getEncoding());
   int64_t cols = 1;

@@ -168,19 +168,18 @@ private:
                           at.valid[1], at.offsets, at.strides, at.rowCounts, at.rowStrides);
   }
 
-  bool isSummed(Axis axis) const { return axis >= Depth || schedule.profile.reduced[axis]; }
-
   /// The one rule for padding: along summed axes it is replaced before it is combined.
   Value maskPadding(Value tile, TypedAttr fill) {
     TileAxes axes = addressing.axes;
     auto isRagged = [&](Axis axis) {
-      return isSummed(axis) && schedule.extentAlong(axis) % schedule.sizeAlong(axis) != 0;
+      return schedule.profile.isSummed(axis) &&
+             schedule.profile.extentAlong(axis) % schedule.sizeAlong(axis) != 0;
     };
     if (llvm::none_of(axes, isRagged))
       return tile;
     std::array<Value, 2> valid;
     for (auto [count, axis, size] : llvm::zip(valid, axes, shapeOf(tile)))
-      count = isRagged(axis) ? addressing.validCount(axis, schedule.extentAlong(axis))
+      count = isRagged(axis) ? addressing.validCount(axis, schedule.profile.extentAlong(axis))
                              : addressing.constant(size);
     return tile::MaskOp::create(builder, tile.getType(), tile, valid[0], valid[1], fill);
   }
@@ -191,7 +190,7 @@ private:
     const Node *source = node.operands.front();
     TileShape shape = addressing.shapeOver(source->loops);
     for (Axis axis : addressing.axes)
-      if (isSummed(axis))
+      if (schedule.profile.isSummed(axis))
         shape[axis] = schedule.block[axis];
 
     hoist(source);
@@ -203,7 +202,7 @@ private:
           return Tiles{next};
         }).front();
     for (Axis axis : addressing.axes) {
-      if (!isSummed(axis) || shape[axis] == 1)
+      if (!schedule.profile.isSummed(axis) || shape[axis] == 1)
         continue;
       shape[axis] = 1;
       combined =

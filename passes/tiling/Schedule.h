@@ -36,13 +36,10 @@ struct Schedule {
   }
   /// Of each of the program's `operands`.
   TileAxes operandAxes(unsigned operand) const;
-  int64_t extentAlong(Axis axis) const {
-    return axis == Head ? profile.attention->head : profile.extents[axis];
-  }
   int64_t sizeAlong(Axis axis) const { return axis == Head ? headBlock : block[axis]; }
   /// The elements of a block that are not padding, unless it is the last.
   int64_t usedAlong(Axis axis) const { return profile.strideOf(axis, sizeAlong(axis)); }
-  int64_t blocksAlong(Axis axis) const { return ceilDiv(extentAlong(axis), usedAlong(axis)); }
+  int64_t blocksAlong(Axis axis) const { return profile.blocksAlong(axis, sizeAlong(axis)); }
   /// The loops along the rows, outermost first, as counts and strides of `address`. Loops that it
   /// walks as one are merged, and the first count is 0.
   SmallVector<std::pair<int64_t, int64_t>, 3> rowLoopsOf(const graph::IndexExpr &address) const;

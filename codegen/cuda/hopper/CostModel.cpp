@@ -75,8 +75,7 @@ private:
   }
 
   std::optional<double> attention(int64_t head) const {
-    // For each score: a maximum, a multiply-add, exp2, a sum and a cast.
-    constexpr double softmaxInstructions = 5, addressing = 36;
+    constexpr double addressing = 36;
     if (addressing + (block[Cols] + block[Depth] * load.registersPerScore()) / 2 >
         consumerRegisters)
       return std::nullopt;
@@ -105,7 +104,7 @@ private:
 
 std::optional<double> estimateSeconds(const Workload &load) {
   const KernelProfile &kernel = load.kernel;
-  for (const AccessProfile &access : ArrayRef(kernel.accesses).take_front(operandsOf(kernel)))
+  for (const AccessProfile &access : ArrayRef(kernel.accesses).take_front(kernel.operandCount()))
     if (!access.contiguous || access.alignment % (vectorBytes / bf16Bytes) != 0)
       return std::nullopt;
   int64_t head = kernel.attention ? headBlockOf(kernel) : 0;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "codegen/systolic/machine/Machine.h"
+#include "target/Arithmetic.h"
 
 #include "mlir/IR/Builders.h"
 
@@ -109,7 +110,5 @@ inline int64_t largestDivisor(int64_t number, int64_t limit) {
     --divisor;
   return divisor;
 }
-
-inline int64_t ceilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 } // namespace weft::systolic

@@ -6,7 +6,6 @@
 #include "codegen/systolic/lowering/Matmul.h"
 #include "codegen/systolic/lowering/Patterns.h"
 #include "codegen/systolic/lowering/Streams.h"
-#include "passes/Backend.h"
 #include "passes/Settings.h"
 
 namespace weft::systolic {

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "codegen/systolic/lowering/View.h"
-#include "passes/Backend.h"
 
 namespace weft::systolic {
 

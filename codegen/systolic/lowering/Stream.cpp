@@ -1,7 +1,6 @@
 #include "codegen/systolic/lowering/Stream.h"
 
 #include "ir/tile/Tile.h"
-#include "passes/Backend.h"
 
 namespace weft::systolic {
 

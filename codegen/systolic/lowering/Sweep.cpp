@@ -2,7 +2,6 @@
 
 #include "codegen/systolic/lowering/Arithmetic.h"
 #include "codegen/systolic/lowering/CrossLane.h"
-#include "passes/Backend.h"
 
 #include "llvm/Support/SaveAndRestore.h"
 

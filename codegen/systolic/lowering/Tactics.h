@@ -1,7 +1,8 @@
 // When the lowering spends VMEM or code to save time. The cost model asks the same questions.
 #pragma once
 
-#include "passes/Backend.h"
+#include "passes/KernelProfile.h"
+#include "target/systolic/SystolicChip.h"
 
 #include <bit>
 

@@ -1,7 +1,5 @@
 #include "codegen/systolic/lowering/View.h"
 
-#include "passes/Backend.h"
-
 namespace weft::systolic {
 namespace {
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "codegen/systolic/lowering/Builder.h"
+#include "passes/KernelProfile.h"
 
 #include "mlir/IR/BuiltinTypes.h"
 

@@ -1,0 +1,108 @@
+// A kernel as the back ends' cost models see it.
+#pragma once
+
+#include "ir/Mlir.h"
+#include "target/Arithmetic.h"
+
+#include "llvm/ADT/SmallVector.h"
+
+#include <array>
+#include <optional>
+
+namespace weft {
+
+/// The directions of a kernel's tiles. Depth is a contraction's K, or attention's keys. Head, along
+/// which attention's queries and keys contract, is never cut into blocks.
+enum Axis { Rows, Cols, Depth, Head };
+
+/// A size along Rows, Cols and Depth. Depth is 0 in a kernel with no contraction.
+using BlockShape = std::array<int64_t, 3>;
+
+/// What `split-contractions` makes of an f32 contraction: bf16 terms of each operand, and products.
+constexpr int64_t splitTerms = 4, splitProducts = 6;
+
+/// One tile.load or tile.store of a kernel.
+struct AccessProfile {
+  int64_t elementBytes = 4;
+  bool isStore = false;
+  /// Whether the tile extends along each Axis. A contraction's operands span Depth.
+  std::array<bool, 4> spans = {};
+  /// The axis along which elements are neighbours in memory, if any.
+  std::optional<Axis> contiguous;
+  /// The address has an offsets tile.
+  bool irregular = false;
+  /// The elements from one contiguous run of the tile to the next.
+  int64_t pitch = 0;
+  /// If the rows run over nested loops, how many of them one stride covers; otherwise 0.
+  int64_t rowRun = 0;
+  /// The tensor is neither a constant, nor an input or result of the model.
+  bool isIntermediate = false;
+  /// A number of elements that divides the address of every line along `contiguous`.
+  int64_t alignment = 1;
+  /// Of the whole stored tensor.
+  int64_t tensorElements = 0;
+  /// A contraction's operand that is not multiplied in the type in which it is stored.
+  bool isCast = false;
+};
+
+/// Attention's first three accesses are its queries (Rows x Head), keys (Head x Depth) and values
+/// (Depth x Cols). Any other that spans Depth is read for the scores.
+struct AttentionProfile {
+  int64_t head = 0;
+  /// How many of the kernel's elementwise ops work on the scores, before the softmax.
+  int64_t scoreOps = 0;
+  /// A block of rows skips the keys that none of its rows may see.
+  bool isCausal = false;
+};
+
+/// What is known of a kernel before its block shape is chosen.
+struct KernelProfile {
+  BlockShape extents = {};
+  /// Dimensions that are walked an element at a time: across the grid, and inside each block.
+  int64_t parallelSteps = 1, serialSteps = 1;
+  /// Rows or Cols that are reduced are walked by loops inside a block, not by the grid.
+  std::array<bool, 2> reduced = {};
+  SmallVector<AccessProfile> accesses;
+  int64_t elementwiseOps = 0;
+  int64_t reductions = 0;
+  /// The most 32-bit words that are live at once, for each element of a block.
+  int64_t liveWords = 0;
+  /// The contraction's operands are f32, and must keep f32 accuracy.
+  bool exactContraction = false;
+
+  std::optional<AttentionProfile> attention;
+
+  /// Rows that run over nested loops come in groups of this many, which no block cuts.
+  int64_t rowGroup = 1;
+  /// The axis along which neighbouring blocks of the grid lie: Cols or Rows.
+  Axis fastest = Cols;
+
+  bool hasContraction() const { return extents[Depth] > 0; }
+  /// How many of the first accesses the matrix units read.
+  size_t operandCount() const { return attention ? 3 : hasContraction() ? 2 : 0; }
+  int64_t extentAlong(Axis axis) const { return axis == Head ? attention->head : extents[axis]; }
+  /// Whether a block walks the whole of `axis` itself, so that the grid does not.
+  bool isSummed(Axis axis) const { return axis >= Depth || reduced[axis]; }
+
+  /// How far a block of `size` advances along `axis`.
+  int64_t strideOf(Axis axis, int64_t size) const {
+    return axis == Rows ? size / rowGroup * rowGroup : size;
+  }
+  int64_t blocksAlong(Axis axis, int64_t size) const {
+    return ceilDiv(extentAlong(axis), strideOf(axis, size));
+  }
+  /// The blocks of the grid, and the steps of each block's loop.
+  int64_t grid(BlockShape block) const { return parallelSteps * countBlocks(block, false); }
+  int64_t steps(BlockShape block) const { return serialSteps * countBlocks(block, true); }
+
+private:
+  int64_t countBlocks(BlockShape block, bool summed) const {
+    int64_t count = 1;
+    for (Axis axis : {Rows, Cols, Depth})
+      if (block[axis] > 0 && isSummed(axis) == summed)
+        count *= std::max<int64_t>(blocksAlong(axis, block[axis]), 1);
+    return count;
+  }
+};
+
+} // namespace weft
