@@ -6,10 +6,7 @@
 
 namespace weft::cuda {
 
-inline Sizes sizesOf(Value tile) {
-  ArrayRef<int64_t> shape = cast<VectorType>(tile.getType()).getShape();
-  return {shape[Rows], shape[Cols]};
-}
+using tile::sizesOf;
 
 /// Slots that are neighbours along one axis, and so can be moved by one access.
 struct Vector {

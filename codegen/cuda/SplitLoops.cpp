@@ -1,6 +1,5 @@
 #include "codegen/cuda/SplitLoops.h"
 
-#include "codegen/cuda/Access.h"
 #include "codegen/cuda/KernelEdit.h"
 #include "codegen/cuda/LinearIndex.h"
 #include "codegen/cuda/Workload.h"
@@ -10,6 +9,7 @@ namespace weft::cuda {
 namespace {
 
 using arithmetic::Lanes;
+using tile::sizesOf;
 
 /// About how many of a contraction's results a block merges.
 constexpr int64_t mergedPerBlock = 512;

@@ -1,6 +1,7 @@
 // Rewrites softmax for the few instructions that each score can be given beside the tensor cores.
 #include "codegen/cuda/Passes.h"
-#include "codegen/cuda/Placement.h"
+#include "ir/tile/Tile.h"
+#include "passes/KernelProfile.h"
 #include "passes/arithmetic/Lanes.h"
 
 namespace weft::cuda {
@@ -25,7 +26,7 @@ bool isSteadyAlongRows(Value tile, bool mayHoldData = true) {
   Operation *op = tile.getDefiningOp();
   if (APInt constant; matchPattern(tile, m_ConstantInt(&constant)))
     return mayHoldData || constant.isSignedIntN(smallBits);
-  if (isa_and_present<tile::IotaOp>(op) || (mayHoldData && sizesOf(tile)[Cols] == 1))
+  if (isa_and_present<tile::IotaOp>(op) || (mayHoldData && tile::sizesOf(tile)[Cols] == 1))
     return true;
   if (isa_and_present<vector::BroadcastOp, arith::ExtSIOp>(op))
     return isSteadyAlongRows(op->getOperand(0), mayHoldData);

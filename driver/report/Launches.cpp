@@ -3,7 +3,6 @@
 #include "driver/PlannedModel.h"
 #include "ir/graph/Constants.h"
 #include "ir/graph/Model.h"
-#include "passes/tiling/KernelEmitter.h"
 #include "target/Loops.h"
 
 namespace weft {
@@ -31,7 +30,7 @@ void describeWork(tile::KernelOp kernel, KernelReport &report) {
   report.grid = kernel.getGrid();
   llvm::copy(kernel.getBlock(), report.block.begin());
   // A kernel that was written by hand need not have extents.
-  auto extents = kernel->getAttrOfType<DenseI64ArrayAttr>(extentsAttr);
+  auto extents = kernel->getAttrOfType<DenseI64ArrayAttr>(tile::extentsAttr);
   for (auto [axis, block] : llvm::enumerate(report.block)) {
     report.shape[axis] = extents && extents.size() == 3 ? extents[axis] : block;
     report.paddedShape[axis] = block > 0 ? roundUp(report.shape[axis], block) : 0;

@@ -20,6 +20,14 @@ constexpr StringLiteral offsetAttr = "tile.offset";
 constexpr StringLiteral memoryBytesAttr = "tile.memory_bytes";
 /// On the model: how much of the arena's end lies in CMEM.
 constexpr StringLiteral cmemBytesAttr = "tile.cmem_bytes";
+/// On a kernel, for reports: the rows, columns and contraction depth that its blocks cover.
+constexpr StringLiteral extentsAttr = "tile.extents";
+
+/// A tile's rows and columns.
+inline std::array<int64_t, 2> sizesOf(Value tile) {
+  auto type = cast<VectorType>(tile.getType());
+  return {type.getDimSize(0), type.getDimSize(1)};
+}
 
 /// Where `plan-memory` put a buffer of the model.
 std::optional<int64_t> arenaOffset(Value buffer);

@@ -1,6 +1,7 @@
 #include "passes/memory/Traffic.h"
 
 #include "ir/graph/Constants.h"
+#include "ir/tile/Access.h"
 
 namespace weft {
 
@@ -13,19 +14,21 @@ int64_t bytesOf(Value buffer) {
 double trafficOf(BlockArgument argument) {
   auto kernel = cast<tile::KernelOp>(argument.getOwner()->getParentOp());
   double elements = 0;
-  for (Operation *user : argument.getUsers())
-    TypeSwitch<Operation *>(user).Case<tile::LoadOp, tile::StoreOp>([&](auto access) {
-      ArrayRef<int64_t> shape = access.getTile().getType().getShape();
-      double moved = getConstantIntValue(access.getValidRows()).value_or(shape[0]) *
-                     getConstantIntValue(access.getValidCols()).value_or(shape[1]);
-      // A tile that never moves is loaded once.
-      if (!getConstantIntValue(access.getBase()) || access.getOffsets()) {
-        auto loop = dyn_cast<scf::ForOp>(user->getParentOp());
-        moved *= kernel.getGrid();
-        moved *= loop ? getConstantIntValue(loop.getUpperBound()).value_or(1) : 1;
-      }
-      elements += moved;
-    });
+  for (Operation *user : argument.getUsers()) {
+    std::optional<tile::Access> access = tile::Access::of(user);
+    if (!access)
+      continue;
+    double moved = 1;
+    for (auto [valid, size] : llvm::zip(access->valid, tile::sizesOf(access->tile)))
+      moved *= getConstantIntValue(valid).value_or(size);
+    // A tile that never moves is loaded once.
+    if (!getConstantIntValue(access->base) || access->offsets) {
+      auto loop = dyn_cast<scf::ForOp>(user->getParentOp());
+      moved *= kernel.getGrid();
+      moved *= loop ? getConstantIntValue(loop.getUpperBound()).value_or(1) : 1;
+    }
+    elements += moved;
+  }
   return elements * byteWidth(graph::dtypeOf(getElementTypeOrSelf(argument)));
 }
 

@@ -163,7 +163,7 @@ private:
   void emitStore(const Store &store) {
     TileShape shape = addressing.shapeOver(program.loopsOf(store.access.address));
     Value value = stretch(builder, tileOf(store.value), shape);
-    TileAddress at = addressing.address(store.access, {shapeOf(value)[0], shapeOf(value)[1]});
+    TileAddress at = addressing.address(store.access, tile::sizesOf(value));
     tile::StoreOp::create(builder, value, buffers.at(store.access.tensor), at.base, at.valid[0],
                           at.valid[1], at.offsets, at.strides, at.rowCounts, at.rowStrides);
   }
@@ -291,7 +291,7 @@ void recordCosts(tile::KernelOp kernel, const ElementProgram &program, const Sch
              byteWidth(dtypeOf(getElementTypeOrSelf(access->tensor)));
   }
   kernel.setBytes(bytes);
-  kernel->setAttr(extentsAttr, DenseI64ArrayAttr::get(kernel.getContext(), profile.extents));
+  kernel->setAttr(tile::extentsAttr, DenseI64ArrayAttr::get(kernel.getContext(), profile.extents));
   kernel.setSeconds(APFloat(schedule.seconds));
 }
 

@@ -6,9 +6,6 @@
 
 namespace weft {
 
-/// On a kernel, for reports: the rows, columns and contraction depth that its blocks cover.
-constexpr StringLiteral extentsAttr = "tile.extents";
-
 /// The kernel's arguments are the buffers of `tensors`, which must include all that it accesses.
 tile::KernelOp emitKernel(OpBuilder &builder, Location loc, StringRef name,
                           const ElementProgram &program, const Schedule &schedule,

@@ -28,7 +28,7 @@ bool isSupported(Operation *op) {
       })
       .Case([](tile::ContractOp contract) {
         return getElementTypeOrSelf(contract.getLhs()).isBF16() &&
-               shapeOf(contract.getLhs())[1] > 1;
+               sizesOf(contract.getLhs())[1] > 1;
       })
       .Case([](vector::BroadcastOp broadcast) { return isTile(broadcast.getSource()); })
       .Case([](scf::ForOp loop) {

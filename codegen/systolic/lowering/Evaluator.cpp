@@ -12,7 +12,7 @@ bool isCheap(Value tile) {
 } // namespace
 
 View Evaluator::allocate(Value tile) {
-  return allocateView(b, shapeOf(tile), elementBytesOf(tile));
+  return allocateView(b, sizesOf(tile), elementBytesOf(tile));
 }
 
 void Evaluator::add(Request request) {
@@ -60,16 +60,16 @@ void Evaluator::flush() {
 }
 
 void Evaluator::run(SmallVector<Request> requests) {
-  auto areaOf = [](const Request &request) { return llvm::product_of(shapeOf(request.sink.tile)); };
+  auto areaOf = [](const Request &request) { return llvm::product_of(sizesOf(request.sink.tile)); };
   while (!requests.empty()) {
     // Wide tiles go first: they may read the narrow ones that a loop is about to replace.
-    Pair<int64_t> shape = shapeOf(std::ranges::max_element(requests, {}, areaOf)->sink.tile);
+    Pair<int64_t> shape = sizesOf(std::ranges::max_element(requests, {}, areaOf)->sink.tile);
     std::optional<uint64_t> axis;
     SmallVector<Sink> sinks;
     Residents results;
     llvm::erase_if(requests, [&](Request &request) {
       tile::ReduceOp reduction = request.sink.reduction;
-      if (shapeOf(request.sink.tile) != shape || (reduction && axis && axis != reduction.getAxis()))
+      if (sizesOf(request.sink.tile) != shape || (reduction && axis && axis != reduction.getAxis()))
         return false;
       if (reduction)
         axis = reduction.getAxis();
@@ -91,13 +91,13 @@ void Evaluator::run(SmallVector<Request> requests) {
 
 /// A narrow tile is computed once, and not again for each register that it is broadcast to.
 void Evaluator::keepBroadcastSources(ArrayRef<Sink> sinks) {
-  Pair<int64_t> shape = shapeOf(sinks[0].tile);
+  Pair<int64_t> shape = sizesOf(sinks[0].tile);
   SetVector<Value> sources;
   for (Value tile : coneOf(sinks, residents))
     if (auto broadcast = tile.getDefiningOp<vector::BroadcastOp>();
-        broadcast && !residents.contains(tile) && shapeOf(tile) == shape)
+        broadcast && !residents.contains(tile) && sizesOf(tile) == shape)
       if (Value source = broadcast.getSource();
-          shapeOf(source) != shape && !residents.contains(source) && !isCheap(source))
+          sizesOf(source) != shape && !residents.contains(source) && !isCheap(source))
         sources.insert(source);
   run(llvm::map_to_vector(sources,
                           [&](Value tile) { return Request{{tile, allocate(tile)}, tile}; }));
@@ -114,7 +114,7 @@ SmallVector<Value> Evaluator::tilesNeededLater(ArrayRef<Sink> sinks) {
       return evaluated.contains(user) ||
              (isSunk && isa<tile::StoreOp, tile::ReduceOp, scf::ForOp, scf::YieldOp>(user));
     };
-    return isCheap(tile) || shapeOf(tile) != shapeOf(sinks[0].tile) ||
+    return isCheap(tile) || sizesOf(tile) != sizesOf(sinks[0].tile) ||
            llvm::all_of(tile.getUsers(), isDone);
   });
   return computed;

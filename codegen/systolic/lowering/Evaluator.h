@@ -12,7 +12,6 @@ public:
   /// With `keepsTiles`, VMEM also holds tiles that would otherwise be computed several times.
   Evaluator(Builder &b, bool keepsTiles) : b(b), keepsTiles(keepsTiles) {}
 
-  static int64_t elementBytesOf(Value tile) { return getElementTypeOrSelf(tile).isBF16() ? 2 : 4; }
   /// Room for a tile of the type of `tile`.
   View allocate(Value tile);
 

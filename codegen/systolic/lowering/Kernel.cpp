@@ -41,7 +41,7 @@ private:
     share.end = b.add(share.first, count);
     streams = std::make_unique<Streams>(b, kernel, share, options);
     if (options.overlaps)
-      sums = allocateView(b, shapeOf(options.mainLoop.getResult(0)), sizeof(float), 2);
+      sums = allocateView(b, sizesOf(options.mainLoop.getResult(0)), sizeof(float), 2);
     b.loop(0, count, 1, [&](Val index) {
       Val block = b.add(share.first, index);
       // After the last position comes the same again, for which no load starts.
@@ -137,7 +137,7 @@ private:
     return allocateView(b, shape, elementBytes);
   }
 
-  View roomFor(Value tile) { return roomFor(tile, shapeOf(tile), Evaluator::elementBytesOf(tile)); }
+  View roomFor(Value tile) { return roomFor(tile, sizesOf(tile), elementBytesOf(tile)); }
 
   std::optional<View> offsetsOf(const Stream &stream) {
     return stream.offsets ? std::optional(evaluator.materialize(stream.offsets)) : std::nullopt;

@@ -2,16 +2,16 @@
 
 #include "codegen/systolic/lowering/Tactics.h"
 #include "codegen/systolic/lowering/View.h"
+#include "ir/tile/Access.h"
 
 namespace weft::systolic {
 
 Operation *soleUser(Value value) { return value.hasOneUse() ? *value.user_begin() : nullptr; }
 
 bool isIndependent(Operation *access) {
-  return TypeSwitch<Operation *, bool>(access).Case<tile::LoadOp, tile::StoreOp>([&](auto op) {
-    return !op.getOffsets() && llvm::all_of(op.getBuffer().getUsers(), [&](Operation *other) {
-      return other->getName() == access->getName();
-    });
+  tile::Access own = *tile::Access::of(access);
+  return !own.offsets && llvm::all_of(own.buffer.getUsers(), [&](Operation *other) {
+    return other->getName() == access->getName();
   });
 }
 
@@ -44,7 +44,7 @@ scf::ForOp loopToOverlap(const SystolicChip &chip, tile::KernelOp kernel) {
         (isa<tile::LoadOp, tile::StoreOp>(op) &&
          (op.isBeforeInBlock(loop) || !isIndependent(&op))) ||
         (store &&
-         (store.getStrides()[Cols] != 1 || shapeOf(store.getTile()) != shapeOf(loop.getResult(0)))))
+         (store.getStrides()[Cols] != 1 || sizesOf(store.getTile()) != sizesOf(loop.getResult(0)))))
       return nullptr;
   }
   ArrayRef<int64_t> block = kernel.getBlock();
@@ -59,7 +59,7 @@ scf::ForOp loopToOverlap(const SystolicChip &chip, tile::KernelOp kernel) {
 
 double unrolledShareOf(const SystolicChip &chip, tile::KernelOp kernel) {
   auto registersOf = [&](Value tile) {
-    auto [rows, cols] = shapeOf(tile);
+    auto [rows, cols] = sizesOf(tile);
     return ceilDiv(rows, chip.sublanes) * ceilDiv(cols, chip.lanes);
   };
   int64_t work = 0;
@@ -69,7 +69,7 @@ double unrolledShareOf(const SystolicChip &chip, tile::KernelOp kernel) {
     reduces |= isa<tile::ReduceOp>(op);
     if (auto contract = dyn_cast<tile::ContractOp>(op))
       work += contractionWork * registersOf(contract.getLhs()) *
-              ceilDiv(shapeOf(contract.getRhs())[Cols], chip.lanes);
+              ceilDiv(sizesOf(contract.getRhs())[Cols], chip.lanes);
     else if (isa<tile::StoreOp, tile::ReduceOp>(op))
       work += registersOf(op->getOperand(0));
     else if (op->getNumResults() == 1 && isa<VectorType>(op->getResult(0).getType()) &&

@@ -1,31 +1,23 @@
 #include "codegen/systolic/lowering/Stream.h"
 
-#include "ir/tile/Tile.h"
-
 namespace weft::systolic {
 
 using enum Opcode;
 
-Stream::Stream(Builder &b, Operation *access, int64_t copies, std::optional<int64_t> firstFlag)
-    : copies(copies), b(b), isStore(isa<tile::StoreOp>(access)), firstFlag(firstFlag) {
-  Pair<int64_t> shape;
-  int64_t elementBytes = 0;
-  TypeSwitch<Operation *>(access).Case<tile::LoadOp, tile::StoreOp>([&](auto op) {
-    tensor = cast<BlockArgument>(op.getBuffer());
-    base = op.getBase();
-    valid = {op.getValidRows(), op.getValidCols()};
-    offsets = op.getOffsets();
-    shape = shapeOf(op.getTile());
-    // A 64-bit element is addressed as two words.
-    elementBytes = std::min<int64_t>(ceilDiv(op.getBuffer().getType().getElementTypeBitWidth(), 8),
-                                     sizeof(int32_t));
-    strides = {op.getStrides()[Rows] * elementBytes, op.getStrides()[Cols] * elementBytes};
-    if (!op.getRowCounts().empty())
-      rowLoops.push_back({shape[Rows] / llvm::product_of(op.getRowCounts()), strides[Rows]});
-    for (auto [count, stride] : llvm::zip(op.getRowCounts(), op.getRowStrides()))
-      rowLoops.push_back({count, stride * elementBytes});
-  });
-
+Stream::Stream(Builder &b, const tile::Access &access, int64_t copies,
+               std::optional<int64_t> firstFlag)
+    : copies(copies), offsets(access.offsets), b(b), isStore(access.isStore),
+      tensor(cast<BlockArgument>(access.buffer)), firstFlag(firstFlag), base(access.base),
+      valid(access.valid) {
+  Pair<int64_t> shape = sizesOf(access.tile);
+  // A 64-bit element is addressed as two words.
+  int64_t elementBytes = std::min<int64_t>(
+      ceilDiv(access.storedElement().getIntOrFloatBitWidth(), 8), sizeof(int32_t));
+  strides = {access.strides[Rows] * elementBytes, access.strides[Cols] * elementBytes};
+  if (!access.rowCounts.empty())
+    rowLoops.push_back({shape[Rows] / llvm::product_of(access.rowCounts), strides[Rows]});
+  for (auto [count, stride] : llvm::zip(access.rowCounts, access.rowStrides))
+    rowLoops.push_back({count, stride * elementBytes});
   if (hasNestedRows()) {
     // Longer DMAs are fewer, but only the innermost loop's rows can adjoin.
     coveredLoop = rowLoops.size() - 1;
@@ -38,7 +30,7 @@ Stream::Stream(Builder &b, Operation *access, int64_t copies, std::optional<int6
   // Long runs of memory go along the lanes, and a transpose works on whole squares.
   bool transposed = shape[Rows] > 1 && shape[Cols] > 1 && strides[Rows] == elementBytes &&
                     strides[Cols] != elementBytes && coveredLoop + 1 >= rowLoops.size() &&
-                    (!offsets || shapeOf(offsets) == Pair<int64_t>{1, 1});
+                    (!offsets || sizesOf(offsets) == Pair<int64_t>{1, 1});
   if (transposed) {
     shape = {shape[Cols], ceilDiv(shape[Rows], b.chip.lanes) * b.chip.lanes};
     std::swap(valid[Rows], valid[Cols]);

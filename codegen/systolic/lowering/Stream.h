@@ -3,6 +3,7 @@
 
 #include "codegen/systolic/lowering/Indices.h"
 #include "codegen/systolic/lowering/View.h"
+#include "ir/tile/Access.h"
 
 namespace weft::systolic {
 
@@ -10,7 +11,7 @@ class Stream {
 public:
   /// Uses a DMA flag for each of its `copies` of the buffer. Must be made outside every loop.
   /// Without flags nothing moves: the buffer in VMEM is the tensor itself.
-  Stream(Builder &b, Operation *access, int64_t copies, std::optional<int64_t> firstFlag);
+  Stream(Builder &b, const tile::Access &access, int64_t copies, std::optional<int64_t> firstFlag);
 
   /// Whether the first transfer is a plain copy of a whole tensor, which no other access names.
   bool coversTensor();

@@ -1,6 +1,5 @@
 #include "codegen/systolic/lowering/Streams.h"
 
-#include "codegen/systolic/lowering/Evaluator.h"
 #include "codegen/systolic/lowering/Kernel.h"
 #include "codegen/systolic/lowering/Patterns.h"
 #include "codegen/systolic/lowering/Tactics.h"
@@ -20,7 +19,8 @@ Streams::Streams(Builder &b, tile::KernelOp kernel, const CoreShare &share, Opti
     : b(b), share(share), options(options), sumStore(findSumStore()) {
   int64_t flag = 0;
   kernel.walk([&](Operation *op) {
-    if (!isa<tile::LoadOp, tile::StoreOp>(op))
+    std::optional<tile::Access> access = tile::Access::of(op);
+    if (!access)
       return;
     b.loc = op->getLoc();
     bool repeats = share.most > 1 || runsInBlock(op) != 1;
@@ -29,7 +29,7 @@ Streams::Streams(Builder &b, tile::KernelOp kernel, const CoreShare &share, Opti
     if (flag + copies > prefetchFlag(b.chip))
       flag = 0;
     streams[op] = std::make_unique<Stream>(
-        b, op, copies, options.operandsInVmem ? std::nullopt : std::optional(flag));
+        b, *access, copies, options.operandsInVmem ? std::nullopt : std::optional(flag));
     flag += copies;
     if (options.operandsInVmem && (repeats || kernel.getGrid() > 1 || !streams[op]->coversTensor()))
       needsDma = op;
@@ -79,8 +79,8 @@ int64_t Streams::copiesFor(Operation *access) {
   // Two copies let a tile that stays be kept.
   if (!options.spendsVmem || !trips || (load && !b.equal(baseAt(0), baseAt(1)).is(0)))
     return 2;
-  Value tile = load ? load.getTile() : cast<tile::StoreOp>(access).getTile();
-  return ringCopies(b.chip, viewBytes(b.chip, shapeOf(tile), Evaluator::elementBytesOf(tile)),
+  Value tile = tile::Access::of(access)->tile;
+  return ringCopies(b.chip, viewBytes(b.chip, sizesOf(tile), elementBytesOf(tile)),
                     *trips * share.most);
 }
 

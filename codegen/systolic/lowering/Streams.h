@@ -2,7 +2,6 @@
 #pragma once
 
 #include "codegen/systolic/lowering/Stream.h"
-#include "ir/tile/Tile.h"
 
 namespace weft::systolic {
 

@@ -28,7 +28,7 @@ class Sweep {
 public:
   Sweep(Builder &b, ArrayRef<Sink> sinks, const Residents &residents, Position position)
       : b(b), sinks(sinks), residents(residents), position(position),
-        cone(coneOf(sinks, residents)), shape(shapeOf(sinks[0].tile)), unit(registerShape(b.chip)),
+        cone(coneOf(sinks, residents)), shape(sizesOf(sinks[0].tile)), unit(registerShape(b.chip)),
         foldedRows(foldsRow(b.chip, shape) ? b.chip.sublanes : 1) {
     for (Sink sink : sinks)
       if (sink.reduction) {
@@ -172,7 +172,7 @@ private:
   /// leaves that loop too.
   void loadInvariants() {
     for (Value tile : cone)
-      if (residents.contains(tile) && shapeOf(tile)[inner] == 1 &&
+      if (residents.contains(tile) && sizesOf(tile)[inner] == 1 &&
           std::ssize(invariants) * group[outer] < b.chip.vectorRegisters / 8) {
         values[tile] = load(residents.at(tile));
         invariants.insert(tile);
@@ -196,7 +196,7 @@ private:
   Registers iota(tile::IotaOp op) {
     Val start = indexAt(b, op.getStart(), position);
     for (Axis axis : {Rows, Cols})
-      if (shapeOf(op)[axis] > 1) {
+      if (sizesOf(op)[axis] > 1) {
         Val first = b.op(VAdd, {indices(axis), b.splat(b.add(start, origin[axis]))});
         return forEachPlace(
             [&](Pair<int64_t> at) { return at[axis] ? b.op(VAdd, {first, at[axis]}) : first; });
@@ -208,7 +208,7 @@ private:
     Registers results = values[op.getSource()];
     for (Axis axis : {Rows, Cols}) {
       Val valid = indexAt(b, axis == Rows ? op.getValidRows() : op.getValidCols(), position);
-      if (shapeOf(op)[axis] == 1 || b.less(valid, shapeOf(op)[axis]).is(0))
+      if (sizesOf(op)[axis] == 1 || b.less(valid, sizesOf(op)[axis]).is(0))
         continue;
       Val left = b.sub(valid, origin[axis]);
       for (auto [result, at] : llvm::zip(results, places)) {

@@ -2,9 +2,10 @@
 #pragma once
 
 #include "codegen/systolic/lowering/Builder.h"
+#include "ir/tile/Tile.h"
 #include "passes/KernelProfile.h"
 
-#include "mlir/IR/BuiltinTypes.h"
+#include "mlir/IR/TypeUtilities.h"
 
 namespace weft::systolic {
 
@@ -12,10 +13,10 @@ namespace weft::systolic {
 template <typename T>
 using Pair = std::array<T, 2>;
 
-inline Pair<int64_t> shapeOf(Value tile) {
-  auto type = cast<VectorType>(tile.getType());
-  return {type.getDimSize(0), type.getDimSize(1)};
-}
+using tile::sizesOf;
+
+/// Of a tile that a sweep computes, in VMEM.
+inline int64_t elementBytesOf(Value tile) { return getElementTypeOrSelf(tile).isBF16() ? 2 : 4; }
 
 /// A row-major matrix, padded to whole packed registers. A single row has pitch 0, so that loads
 /// repeat it in every sublane; a single column is stored repeated in every lane. Thus a register
