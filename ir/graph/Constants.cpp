@@ -80,6 +80,10 @@ ElementsAttr constantElements(Value value) {
   return {};
 }
 
+SplatElementsAttr splatOf(Value value) {
+  return dyn_cast_if_present<SplatElementsAttr>(constantElements(value));
+}
+
 ElementsAttr withEncoding(ElementsAttr elements, LayoutAttr layout) {
   auto type = cast<RankedTensorType>(elements.getType()).cloneWithEncoding(layout);
   if (auto resource = dyn_cast<DenseResourceElementsAttr>(elements))

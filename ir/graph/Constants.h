@@ -15,6 +15,8 @@ Tensor toTensor(ElementsAttr elements);
 
 /// The elements of an `arith.constant` or `graph.weights`; null for any other value.
 ElementsAttr constantElements(Value value);
+/// The same, but null unless they are a splat.
+SplatElementsAttr splatOf(Value value);
 
 /// The same elements, shared, in a tensor type with this layout or with none.
 ElementsAttr withEncoding(ElementsAttr elements, LayoutAttr layout);

@@ -43,8 +43,8 @@ bool isFree(const Tree &tree) {
 }
 
 bool isSplat(Value value) {
-  ElementsAttr elements = constantElements(value);
-  return isa_and_present<SplatElementsAttr>(elements) && !elements.empty();
+  SplatElementsAttr splat = splatOf(value);
+  return splat && !splat.empty();
 }
 
 /// An insert into a splat, at a place that is known now.

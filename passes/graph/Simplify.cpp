@@ -59,10 +59,6 @@ LogicalResult removeEmpty(Operation *op, PatternRewriter &rewriter) {
   return success();
 }
 
-SplatElementsAttr splatOf(Value value) {
-  return dyn_cast_if_present<SplatElementsAttr>(constantElements(value));
-}
-
 /// Copies an elementwise op to tensors of `shape`: its splats, and the sources of its views.
 Value applyToSources(Operation *op, ArrayRef<int64_t> shape, PatternRewriter &rewriter) {
   auto resize = [&](Value value) { return cast<ShapedType>(value.getType()).clone(shape); };

@@ -80,10 +80,7 @@ Value transposeForFree(Value value, ArrayRef<int64_t> order, RewriterBase &rewri
   return rewriter.createOrFold<TransposeOp>(value.getLoc(), type, value, order);
 }
 
-bool fitsAnyOrder(Value value) {
-  return isa_and_present<SplatElementsAttr>(constantElements(value)) ||
-         value.getDefiningOp<BroadcastOp>();
-}
+bool fitsAnyOrder(Value value) { return splatOf(value) || value.getDefiningOp<BroadcastOp>(); }
 
 /// f(transpose(a), b) -> transpose(f(a, b')), when every such b' costs nothing.
 void sinkThrough(Operation *op, RewriterBase &rewriter) {

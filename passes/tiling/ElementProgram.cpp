@@ -134,7 +134,7 @@ private:
         node.operands.push_back(evaluate(operand, index));
       return add(node);
     }
-    if (!isa_and_present<SplatElementsAttr>(constantElements(value)))
+    if (!splatOf(value))
       misfit =
           "its body may hold a concat, insert or scatter only last, and no constant but splats";
     node.kind = Node::Constant;
@@ -216,7 +216,7 @@ private:
   IndexExpr readStart(Value starts, const Index &index, int64_t limit) {
     if (limit == 0)
       return {};
-    if (auto splat = dyn_cast_if_present<SplatElementsAttr>(constantElements(starts)))
+    if (auto splat = splatOf(starts))
       return {std::clamp<int64_t>(splat.getSplatValue<int32_t>(), 0, limit)};
     const Node *value = evaluate(starts, index);
     if (value->kind == Node::Position) {
@@ -316,9 +316,6 @@ Nest nestOver(ArrayRef<int64_t> shape) {
 /// dimension at a time; a small one is filled sooner by one kernel.
 SmallVector<Nest, 1> nestsOverBase(InsertOp insert) {
   constexpr int64_t largePad = 1 << 21;
-  auto splatOf = [](Value value) {
-    return dyn_cast_if_present<SplatElementsAttr>(constantElements(value));
-  };
   ArrayRef<int64_t> outer = shapeOf(insert), inner = shapeOf(insert.getUpdate());
   if (product(inner) < largePad || !splatOf(insert.getBase()) ||
       !llvm::all_of(insert.getStarts(), splatOf) || product(insert.getStep()) != 1)

@@ -107,7 +107,7 @@ private:
     case Node::Position:
       return addressing.positionTile(node.position);
     case Node::Constant: {
-      auto splat = cast<SplatElementsAttr>(constantElements(node.op->getResult(0)));
+      auto splat = splatOf(node.op->getResult(0));
       return splatTile(builder, splat.getSplatValue<Attribute>(), shape);
     }
     case Node::Compute:
