@@ -2,7 +2,7 @@
 
 #include "ir/graph/Model.h"
 #include "passes/Settings.h"
-#include "passes/tiling/BlockRemarks.h"
+#include "passes/tiling/BlockChoice.h"
 #include "passes/tiling/KernelEmitter.h"
 
 namespace weft {

@@ -1,11 +1,7 @@
 #include "passes/tiling/Schedule.h"
 
-#include "ir/graph/Constants.h"
-#include "passes/Approximation.h"
-#include "passes/LiveWords.h"
 #include "passes/tiling/CausalMask.h"
-
-#include "mlir/IR/TypeUtilities.h"
+#include "passes/tiling/Profile.h"
 
 namespace weft {
 
@@ -44,24 +40,6 @@ namespace {
 /// Rows shorter than this are worth joining even if that leaves a kernel with a single row.
 constexpr int64_t shortRow = 32;
 
-/// About how many elementwise ops `node` is after `expand-math`.
-int64_t primitivesIn(const Node &node) {
-  if (node.kind != Node::Compute)
-    return 0;
-  bool isRough = allowsApproximation(node.op);
-  return TypeSwitch<Operation *, int64_t>(node.op)
-      .Case([&](math::ExpOp) { return isRough ? 2 : 11; })
-      .Case<math::ErfOp, math::ErfcOp>([&](auto) { return isRough ? 14 : 36; })
-      .Case<math::AbsFOp, math::RsqrtOp, math::FloorOp, math::CeilOp>([](auto) { return 1; })
-      .Default([](Operation *op) { return isa<math::MathDialect>(op->getDialect()) ? 12 : 1; });
-}
-
-bool isIntermediate(Value tensor) {
-  Operation *maker = tensor.getDefiningOp();
-  return isa<FusionOp, LoopOp>(maker ? maker : tensor.getParentBlock()->getParentOp()) &&
-         llvm::none_of(tensor.getUsers(), llvm::IsaPred<func::ReturnOp>);
-}
-
 class Scheduler {
 public:
   explicit Scheduler(const ElementProgram &program)
@@ -78,12 +56,10 @@ public:
       chooseAxes();
   }
 
-  /// With rows along one loop and then, if they may be nested, over more and more loops. The
-  /// plainest comes first.
   SmallVector<Schedule, 3> schedules(bool nestsRows) {
     constexpr int64_t mostLoops = 3, mostInnerRows = 4096;
     Schedule plain = schedule;
-    describe();
+    completeProfile(schedule, program);
     SmallVector<Schedule, 3> all = {schedule};
     SmallVector<Var> loops = nestsRows ? nestableLoops() : SmallVector<Var>();
     for (size_t count = 2; count <= std::min<size_t>(loops.size(), mostLoops); ++count) {
@@ -95,7 +71,7 @@ public:
       }
       if (schedule.profile.rowGroup > mostInnerRows)
         break;
-      describe();
+      completeProfile(schedule, program);
       all.push_back(schedule);
     }
     // A contraction's blocks may keep either operand while they walk along the other.
@@ -247,147 +223,15 @@ private:
     schedule.profile.attention->isCausal = schedule.lastVisibleKey.has_value();
   }
 
-  AccessProfile describe(const Access &access, bool isStore) const {
-    AccessProfile profile{byteWidth(dtypeOf(getElementTypeOrSelf(access.tensor))), isStore};
-    std::set<Var> loops = program.loopsOf(access.address);
-    auto rowLoops = schedule.rowLoopsOf(access.address);
-    for (Axis axis : {Rows, Cols, Depth, Head}) {
-      profile.spans[axis] = schedule.spans(loops, axis);
-      int64_t stride =
-          axis == Rows ? rowLoops.back().second : schedule.stride(access.address, axis);
-      if (stride == 1)
-        profile.contiguous = axis;
-      else if (profile.spans[axis])
-        profile.pitch = stride;
-    }
-    profile.rowRun = rowLoops.back().first;
-    profile.isIntermediate = isIntermediate(access.tensor);
-    auto type = cast<RankedTensorType>(access.tensor.getType());
-    profile.tensorElements = cast<LayoutAttr>(type.getEncoding()).toLayout().storedElements();
-    profile.irregular = !program.space.isLinear(access.address);
-    profile.alignment = access.address.constant;
-    for (auto [loop, stride] : access.address.terms)
-      if ((schedule.extents.contains(loop) || schedule.axisOf(loop)) &&
-          !(profile.contiguous && schedule.axisOf(loop) == profile.contiguous))
-        profile.alignment = std::gcd(profile.alignment, stride);
-    return profile;
-  }
-
-  void describe() {
-    KernelProfile &profile = schedule.profile;
-    profile.extents = {1, 1, program.contraction ? 1 : 0};
-    for (auto [loop, extent] : schedule.extents) {
-      std::optional<Axis> axis = schedule.axisOf(loop);
-      if (!axis) {
-        (isSummed(loop) ? profile.serialSteps : profile.parallelSteps) *= extent;
-        continue;
-      }
-      (*axis == Head ? profile.attention->head : profile.extents[*axis]) =
-          extent * (*axis == Rows ? profile.rowGroup : 1);
-      if (*axis < Depth)
-        profile.reduced[*axis] = isSummed(loop);
-    }
-
-    SmallVector<const Node *, 3> operands = program.operandLoads();
-    profile.exactContraction = program.contraction && program.operands().front()->type.isF32();
-    for (auto [operand, load] : llvm::enumerate(operands)) {
-      AccessProfile &access = profile.accesses.emplace_back(describe(load->access, false));
-      access.isCast = load != program.operands()[operand];
-      for (Axis axis : schedule.operandAxes(operand)) {
-        access.spans[axis] = true;
-        // Lines that repeat or run backwards are no matrix that a copy engine can be given.
-        auto advances = [&](Var loop) { return load->access.address.coefficient(loop) > 0; };
-        if ((schedule.axes[axis] && !advances(*schedule.axes[axis])) ||
-            (axis == Rows && !llvm::all_of(llvm::make_first_range(schedule.innerRows), advances)))
-          access.alignment = 1;
-      }
-    }
-    for (const Node &node : program.nodes) {
-      if (node.kind == Node::Load && !llvm::is_contained(operands, &node))
-        profile.accesses.push_back(describe(node.access, false));
-      int64_t ops = primitivesIn(node);
-      profile.elementwiseOps += ops;
-      if (profile.attention && program.variesWithSummed(node.loops))
-        profile.attention->scoreOps += ops;
-      profile.reductions += node.kind == Node::Reduce;
-    }
-    for (const Store &store : program.stores)
-      profile.accesses.push_back(describe(store.access, true));
-    profile.liveWords = liveWords();
-  }
-
-  int64_t liveWords() const {
-    LiveWords<const Node *> live;
-    auto use = [&](const Node *node) {
-      if (schedule.spans(node->loops, Cols))
-        live.use(node, node->type);
-    };
-    for (const Store &store : program.stores)
-      use(store.value);
-    for (const Node &node : llvm::reverse(program.nodes)) {
-      live.define(&node);
-      llvm::for_each(node.operands, use);
-    }
-    return live.peak();
-  }
-
   const ElementProgram &program;
   SmallVector<const Access *> accesses;
   Schedule schedule;
 };
 
-/// The product of the factors by which the sizes differ, or 1 if `wanted` is for other kernels.
-double distance(BlockShape block, ArrayRef<int64_t> wanted) {
-  double factor = 1;
-  if (wanted.size() == (block[Depth] > 0 ? 3 : 2))
-    for (auto [size, other] : llvm::zip(block, wanted))
-      factor *= static_cast<double>(std::max(size, other)) / std::min(size, other);
-  return factor;
-}
-
-/// Returns whether any block fits.
-bool chooseBlock(Schedule &schedule, const Backend &backend, const Chip &chip,
-                 ArrayRef<int64_t> wanted) {
-  const KernelProfile &profile = schedule.profile;
-  SmallVector<int64_t> colSizes = backend.blockSizes(chip, profile, Cols);
-  SmallVector<int64_t> depths{0};
-  if (profile.hasContraction())
-    depths = backend.blockSizes(chip, profile, Depth);
-
-  if (profile.attention)
-    schedule.headBlock = backend.blockSizes(chip, profile, Head).front();
-
-  bool found = false;
-  for (int64_t rows : backend.blockSizes(chip, profile, Rows)) {
-    for (int64_t cols : colSizes) {
-      for (int64_t depth : depths) {
-        BlockShape block = {rows, cols, depth};
-        std::optional<double> seconds = backend.estimateSeconds(chip, profile, block);
-        if (seconds &&
-            (!found || std::pair(distance(block, wanted), *seconds) <
-                           std::pair(distance(schedule.block, wanted), schedule.seconds))) {
-          schedule.block = block;
-          schedule.seconds = *seconds;
-          found = true;
-        }
-      }
-    }
-  }
-  return found;
-}
-
 } // namespace
 
-std::optional<Schedule> chooseSchedule(const ElementProgram &program, const Backend &backend,
-                                       const Chip &chip, ArrayRef<int64_t> wanted) {
-  std::optional<Schedule> best;
-  auto rank = [&](const Schedule &schedule) {
-    return std::pair(distance(schedule.block, wanted), schedule.seconds);
-  };
-  for (Schedule &schedule : Scheduler(program).schedules(backend.nestsRows()))
-    if (chooseBlock(schedule, backend, chip, wanted) && (!best || rank(schedule) < rank(*best)))
-      best = schedule;
-  return best;
+SmallVector<Schedule, 3> possibleSchedules(const ElementProgram &program, bool nestsRows) {
+  return Scheduler(program).schedules(nestsRows);
 }
 
 } // namespace weft

@@ -1,7 +1,7 @@
 // Which loops of a kernel become the axes of its tiles, and how large the tiles are.
 #pragma once
 
-#include "passes/Backend.h"
+#include "passes/KernelProfile.h"
 #include "passes/tiling/ElementProgram.h"
 
 namespace weft {
@@ -45,9 +45,8 @@ struct Schedule {
   SmallVector<std::pair<int64_t, int64_t>, 3> rowLoopsOf(const graph::IndexExpr &address) const;
 };
 
-/// Nothing if no block that the back end offers fits on the chip. If `wanted` has a size for each
-/// of the kernel's axes, being near it counts before being quick.
-std::optional<Schedule> chooseSchedule(const ElementProgram &program, const Backend &backend,
-                                       const Chip &chip, ArrayRef<int64_t> wanted);
+/// The schedules worth costing, with no block yet, the plainest first. Their rows run along one
+/// loop and then, if `nestsRows`, over more and more loops.
+SmallVector<Schedule, 3> possibleSchedules(const ElementProgram &program, bool nestsRows);
 
 } // namespace weft
