@@ -1,6 +1,7 @@
 #include "passes/tiling/ElementProgram.h"
 
 #include "ir/graph/Constants.h"
+#include "passes/tiling/Nest.h"
 
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/Support/SaveAndRestore.h"
@@ -52,20 +53,6 @@ SmallVector<const Node *, 3> ElementProgram::operandLoads() const {
 }
 
 namespace {
-
-/// A kernel's loops, and the position at which they evaluate each value that it stores.
-struct Nest {
-  IndexSpace space;
-  SmallVector<Index, 1> positions;
-  IndexExpr summedPosition;
-
-  void split(Split split) {
-    SmallVector<IndexExpr *> kept{&summedPosition};
-    for (Index &position : positions)
-      llvm::append_range(kept, llvm::make_pointer_range(position));
-    space.split(split, kept);
-  }
-};
 
 /// Evaluates a fusion's body backwards from its results, composing index maps on the way.
 class Evaluator {
@@ -306,47 +293,6 @@ FailureOr<ElementProgram> build(FusionOp fusion, Nest nest, function_ref<void(Ev
   }
 }
 
-Nest nestOver(ArrayRef<int64_t> shape) {
-  Nest nest;
-  nest.positions.push_back(nest.space.add(Variable::Parallel, shape));
-  return nest;
-}
-
-/// Nests that cover what an insert leaves of its base. Of a large pad that is only the border, a
-/// dimension at a time; a small one is filled sooner by one kernel.
-SmallVector<Nest, 1> nestsOverBase(InsertOp insert) {
-  constexpr int64_t largePad = 1 << 21;
-  ArrayRef<int64_t> outer = shapeOf(insert), inner = shapeOf(insert.getUpdate());
-  if (product(inner) < largePad || !splatOf(insert.getBase()) ||
-      !llvm::all_of(insert.getStarts(), splatOf) || product(insert.getStep()) != 1)
-    return {nestOver(outer)};
-
-  SmallVector<Nest, 1> nests;
-  SmallVector<int64_t> shape(outer), corner(outer.size());
-  for (auto [dim, start] : llvm::enumerate(insert.getStarts())) {
-    int64_t border = outer[dim] - inner[dim];
-    int64_t low = std::clamp<int64_t>(splatOf(start).getSplatValue<int32_t>(), 0, border);
-    auto addSlabs = [&](int64_t from, int64_t thickness, int64_t sides) {
-      if (thickness == 0)
-        return;
-      shape[dim] = thickness;
-      corner[dim] = from;
-      Nest &nest = nests.emplace_back(nestOver(shape));
-      Index &position = nest.positions.front();
-      for (auto [at, first] : llvm::zip(position, corner))
-        at.constant = first;
-      position[dim] =
-          position[dim] + nest.space.add(Variable::Parallel, sides) * (low + inner[dim]);
-    };
-    bool isEven = 2 * low == border;
-    addSlabs(0, low, isEven ? 2 : 1);
-    addSlabs(low + inner[dim], isEven ? 0 : border - low, 1);
-    shape[dim] = inner[dim];
-    corner[dim] = low;
-  }
-  return nests;
-}
-
 } // namespace
 
 Value baseOf(FusionOp fusion) {
@@ -380,18 +326,11 @@ FailureOr<std::vector<ElementProgram>> elementPrograms(FusionOp fusion) {
   };
 
   OperandRange yielded = fusion.getBody()->getTerminator()->getOperands();
-  if (ArrayAttr positions = fusion.getPositionsAttr()) {
+  if (fusion.getPositionsAttr()) {
     for (auto [result, value] : llvm::zip(fusion.getResults(), yielded))
       if (auto insert = value.getDefiningOp<InsertOp>(); insert && !appendPiece(result, insert, 0))
         return failure();
-    Nest nest;
-    Index loops = nest.space.add(Variable::Parallel, fusion.getLoops());
-    Index summed = nest.space.add(Variable::Summed, fusion.getSummed());
-    nest.summedPosition = IndexSpace::linearize(summed, fusion.getSummed());
-    llvm::append_range(loops, summed);
-    for (AffineMap map : positions.getAsValueRange<AffineMapAttr>())
-      nest.positions.push_back(nest.space.apply(map, loops));
-    if (!append(nest, [](Evaluator &evaluator) { evaluator.storeResults(); }))
+    if (!append(nestOf(fusion), [](Evaluator &evaluator) { evaluator.storeResults(); }))
       return failure();
     return programs;
   }
