@@ -12,7 +12,7 @@
 #include "ir/graph/Model.h"
 #include "ir/interpreter/Interpreter.h"
 #include "passes/Settings.h"
-#include "passes/graph/InferShapes.h"
+#include "passes/graph/Legality.h"
 #include "runtime/Messages.h"
 #include "target/systolic/Code.h"
 

@@ -5,7 +5,7 @@
 #include "passes/Passes.h"
 #include "passes/buckets/Dimensions.h"
 #include "passes/buckets/Movement.h"
-#include "passes/graph/InferShapes.h"
+#include "passes/graph/Legality.h"
 
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/TypeSwitch.h"

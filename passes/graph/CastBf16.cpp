@@ -1,7 +1,7 @@
 #include "ir/graph/Constants.h"
 #include "passes/Passes.h"
 #include "passes/graph/BlobReleaser.h"
-#include "passes/graph/InferShapes.h"
+#include "passes/graph/Legality.h"
 #include "passes/graph/ShortForms.h"
 #include "target/HalfFloats.h"
 

@@ -13,7 +13,4 @@ std::unique_ptr<Pass> createInferShapes(Bindings bindings);
 /// The arguments as they are written, with their unknown sizes.
 SmallVector<DeclaredInput, 0> declaredInputs(func::FuncOp model);
 
-/// Guards a pass that follows `infer-shapes`, with a diagnostic.
-LogicalResult requireStaticShapes(func::FuncOp model);
-
 } // namespace weft

@@ -4,7 +4,7 @@
 #include "passes/Passes.h"
 #include "passes/graph/BlobReleaser.h"
 #include "passes/graph/ConstantFolding.h"
-#include "passes/graph/InferShapes.h"
+#include "passes/graph/Legality.h"
 #include "passes/graph/Transposes.h"
 
 #include "mlir/IR/Dominance.h"
