@@ -91,7 +91,7 @@ private:
 
   /// Nothing for a result, which must end in HBM.
   std::optional<Tenant> tenantOf(tile::AllocOp alloc) {
-    Tenant tenant{{alloc}, {}, bytesOf(alloc)};
+    Tenant tenant{{alloc}, {}, roomFor(alloc)};
     for (OpOperand &use : alloc->getUses()) {
       auto span = spans.find(alloc->getBlock()->findAncestorOpInBlock(*use.getOwner()));
       if (span == spans.end())
@@ -227,7 +227,7 @@ private:
       return;
     tile::LaunchOp first = pieces.back().first->launch;
     std::optional<int64_t> offset =
-        reserve({spans[first].first, spans[site].last}, bytesOf(weights));
+        reserve({spans[first].first, spans[site].last}, roomFor(weights));
     if (!offset)
       return;
 

@@ -77,11 +77,11 @@ struct PlanMemory : impl::PlanMemoryBase<PlanMemory> {
     Builder builder(&getContext());
     Arena arena;
     for (auto constant : model.getOps<tile::ConstantOp>())
-      constant.setOffset(arena.allocate(bytesOf(constant)));
+      constant.setOffset(arena.allocate(roomFor(constant)));
     // All at once, since setting one copies them all.
     model.setAllArgAttrs(llvm::map_to_vector(model.getArguments(), [&](BlockArgument input) {
       NamedAttrList attributes(model.getArgAttrDict(input.getArgNumber()));
-      attributes.set(tile::offsetAttr, builder.getI64IntegerAttr(arena.allocate(bytesOf(input))));
+      attributes.set(tile::offsetAttr, builder.getI64IntegerAttr(arena.allocate(roomFor(input))));
       return attributes.getDictionary(&getContext());
     }));
     int64_t residentBytes = arena.size;
@@ -96,13 +96,13 @@ struct PlanMemory : impl::PlanMemoryBase<PlanMemory> {
 
     if (arena.size > chip->hbmBytes) {
       Value largest =
-          *llvm::max_element(buffers, [](Value a, Value b) { return bytesOf(a) < bytesOf(b); });
+          *llvm::max_element(buffers, [](Value a, Value b) { return roomFor(a) < roomFor(b); });
       emitError(largest.getLoc())
           << "the model is too large for " << chip->name << ": it needs " << formatBytes(arena.size)
           << " of memory (" << formatBytes(residentBytes)
           << " of weights and inputs) and the chip has " << formatBytes(chip->hbmBytes)
           << "; its largest tensor, here, is " << formatShape(graph::shapeOf(largest)) << " ("
-          << formatBytes(bytesOf(largest))
+          << formatBytes(roomFor(largest))
           << "); use a smaller batch, bf16 weights or a chip with more memory";
       signalPassFailure();
     }
@@ -119,11 +119,11 @@ struct PlanMemory : impl::PlanMemoryBase<PlanMemory> {
         dying[user].push_back(alloc);
     for (Operation &op : body) {
       if (tile::AllocOp alloc = inHbm(&op))
-        alloc.setOffset(arena.allocate(bytesOf(alloc)));
+        alloc.setOffset(arena.allocate(roomFor(alloc)));
       else if (auto loop = dyn_cast<tile::LoopOp>(op))
         placeTemporaries(*loop.getBody(), arena, onChip);
       for (tile::AllocOp alloc : dying.lookup(&op))
-        arena.release(*alloc.getOffset(), bytesOf(alloc));
+        arena.release(*alloc.getOffset(), roomFor(alloc));
     }
   }
 };

@@ -5,7 +5,7 @@
 
 namespace weft {
 
-int64_t bytesOf(Value buffer) {
+int64_t roomFor(Value buffer) {
   constexpr int64_t alignment = 512;
   return roundUp(std::max<int64_t>(cast<tile::BufferType>(buffer.getType()).getSizeInBytes(), 1),
                  alignment);

@@ -6,7 +6,7 @@
 namespace weft {
 
 /// The room that a buffer takes: whole DMA granules, which is more than a GPU needs.
-int64_t bytesOf(Value buffer);
+int64_t roomFor(Value buffer);
 
 /// About how many bytes one launch of its kernel moves to and from `argument`.
 double trafficOf(BlockArgument argument);

@@ -4,7 +4,7 @@
 #include "passes/Passes.h"
 #include "passes/Remarks.h"
 #include "passes/Settings.h"
-#include "passes/memory/DimOrders.h"
+#include "passes/layout/DimOrders.h"
 
 namespace weft {
 

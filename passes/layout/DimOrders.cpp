@@ -1,4 +1,4 @@
-#include "passes/memory/DimOrders.h"
+#include "passes/layout/DimOrders.h"
 
 namespace weft {
 namespace {
