@@ -1,10 +1,10 @@
 #include "codegen/cuda/Backend.h"
 
 #include "codegen/cuda/CastOperands.h"
-#include "codegen/cuda/CostModel.h"
 #include "codegen/cuda/EmitPtx.h"
 #include "codegen/cuda/Passes.h"
 #include "codegen/cuda/SplitLoops.h"
+#include "codegen/cuda/Strategy.h"
 #include "passes/Passes.h"
 #include "passes/Settings.h"
 
@@ -26,7 +26,8 @@ class CudaBackend : public Backend {
 
   std::optional<double> estimateSeconds(const Chip &chip, const KernelProfile &kernel,
                                         BlockShape block) const override {
-    return cuda::estimateSeconds(chip, kernel, block);
+    std::optional<cuda::Strategy> strategy = cuda::chooseStrategy(chip, kernel, block);
+    return strategy ? std::optional(strategy->total()) : std::nullopt;
   }
 
   void annotate(Operation *kernel, const Chip &chip, const KernelProfile &profile,

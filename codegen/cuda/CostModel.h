@@ -1,33 +1,12 @@
 // An analytic estimate of a kernel's time on a GPU. No GPU has calibrated it.
 #pragma once
 
-#include "passes/KernelProfile.h"
-#include "target/Chip.h"
+#include "codegen/cuda/Workload.h"
 
 namespace weft::cuda {
 
-/// As in Backend. Sizes are powers of two.
-SmallVector<int64_t> blockSizes(const KernelProfile &kernel, Axis axis);
-
-/// How a kernel runs in blocks of some shape.
-struct Strategy {
-  double total() const { return seconds + otherSeconds; }
-
-  bool usesWarpgroups = false;
-  /// Into how many parts the loop is cut, each for a block of its own.
-  int64_t parts = 1;
-  /// Of a kernel with no contraction. 0 stands for the usual number.
-  int64_t threads = 0;
-  /// The time of the kernel itself, and of those that round its operands or merge its parts.
-  double seconds = 0, otherSeconds = 0;
-};
-
-/// The quickest, or nothing if such blocks do not fit. Those that could spill registers do not.
-std::optional<Strategy> chooseStrategy(const Chip &chip, const KernelProfile &kernel,
-                                       BlockShape block, bool maySplit = true);
-
-/// As in Backend: the total of that strategy.
-std::optional<double> estimateSeconds(const Chip &chip, const KernelProfile &kernel,
-                                      BlockShape block);
+/// For the skeletons whose blocks each take one tile; hopper/CostModel.h has those on warpgroups.
+/// `threads` is as in Strategy. Nothing if the blocks do not fit.
+std::optional<double> estimateSeconds(const Workload &load, int64_t threads);
 
 } // namespace weft::cuda
