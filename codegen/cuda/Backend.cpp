@@ -1,10 +1,10 @@
 #include "codegen/cuda/Backend.h"
 
-#include "codegen/cuda/CastOperands.h"
 #include "codegen/cuda/EmitPtx.h"
 #include "codegen/cuda/Passes.h"
-#include "codegen/cuda/SplitLoops.h"
-#include "codegen/cuda/Strategy.h"
+#include "codegen/cuda/cost/Strategy.h"
+#include "codegen/cuda/extra/CastOperands.h"
+#include "codegen/cuda/extra/SplitLoops.h"
 #include "passes/Passes.h"
 #include "passes/Settings.h"
 

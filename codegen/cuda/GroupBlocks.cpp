@@ -1,6 +1,6 @@
-#include "codegen/cuda/Attention.h"
 #include "codegen/cuda/LinearIndex.h"
 #include "codegen/cuda/Passes.h"
+#include "passes/KernelProfile.h"
 
 namespace weft::cuda {
 

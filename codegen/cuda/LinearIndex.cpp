@@ -54,4 +54,9 @@ Value withLimit(Value index, int64_t limit) {
   return index;
 }
 
+bool hasUnevenTrips(tile::KernelOp kernel) {
+  return llvm::any_of(kernel.getOps<scf::ForOp>(),
+                      [](scf::ForOp loop) { return !getConstantIntValue(loop.getUpperBound()); });
+}
+
 } // namespace weft::cuda

@@ -24,4 +24,7 @@ std::optional<int64_t> limitOf(Value index);
 /// Records the limit of `index`, which an op gives, and returns it.
 Value withLimit(Value index, int64_t limit);
 
+/// Whether the kernel's blocks differ in how often they loop, as under a causal mask.
+bool hasUnevenTrips(tile::KernelOp kernel);
+
 } // namespace weft::cuda

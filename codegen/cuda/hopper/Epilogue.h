@@ -1,9 +1,9 @@
 // The way of a warpgroup's sums through the kernel's elementwise ops to global memory.
 #pragma once
 
-#include "codegen/cuda/Skeleton.h"
 #include "codegen/cuda/hopper/Roles.h"
 #include "codegen/cuda/hopper/TensorView.h"
+#include "codegen/cuda/lowering/Skeleton.h"
 
 namespace weft::cuda::hopper {
 

@@ -1,7 +1,7 @@
 // Hopper's asynchronous instructions. Addresses in shared memory are i32 values.
 #pragma once
 
-#include "codegen/cuda/ThreadBuilder.h"
+#include "codegen/cuda/lowering/ThreadBuilder.h"
 
 namespace weft::cuda::hopper {
 

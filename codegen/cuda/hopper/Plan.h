@@ -2,7 +2,7 @@
 // decide by it.
 #pragma once
 
-#include "codegen/cuda/Schedule.h"
+#include "codegen/cuda/lowering/Partition.h"
 
 namespace weft::cuda::hopper {
 

@@ -2,7 +2,7 @@
 // or its block do not suit them.
 #pragma once
 
-#include "codegen/cuda/Attention.h"
+#include "codegen/cuda/lowering/Attention.h"
 
 namespace weft::cuda::hopper {
 

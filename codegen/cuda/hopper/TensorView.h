@@ -1,8 +1,8 @@
 // A load or a store as TMA sees it: a box in a tensor of up to five dimensions.
 #pragma once
 
-#include "codegen/cuda/Distributor.h"
 #include "codegen/cuda/LinearIndex.h"
+#include "codegen/cuda/lowering/Distributor.h"
 
 namespace weft::cuda::hopper {
 

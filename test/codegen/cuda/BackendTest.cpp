@@ -1,5 +1,5 @@
 #include "codegen/cuda/Backend.h"
-#include "codegen/cuda/Schedule.h"
+#include "codegen/cuda/lowering/Partition.h"
 
 #include <gtest/gtest.h>
 

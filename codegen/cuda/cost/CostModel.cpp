@@ -1,0 +1,289 @@
+#include "codegen/cuda/cost/CostModel.h"
+
+namespace weft::cuda {
+namespace {
+
+// Assumed, as in Workload.h.
+constexpr double barrierCycles = 40, shuffleCycles = 25, blockStartCycles = 200;
+constexpr double portBytesPerCycle = 64, l2OverHbmBandwidth = 2;
+constexpr double instructionsPerOp = 2, instructionsPerAccess = 6;
+/// Hopper reaches its full tensor rate only through wgmma.
+constexpr double mmaSyncFlopsPerCycle = 2560;
+/// The least that a memory access costs: a pair of sectors.
+constexpr int64_t granuleBytes = 64;
+constexpr int64_t maxResidentBlocks = 32, mmaFlops = 2 * 16 * 8 * 16;
+
+/// What one block holds, and what it asks of each unit over its life.
+struct BlockCost {
+  int64_t threads = 0, registers = 0, sharedBytes = 0;
+  double l2Bytes = 0, sharedTraffic = 0, tensorFlops = 0, instructions = 0;
+  /// What it reads more than once.
+  double revisitedBytes = 0;
+  /// Cycles of waiting that only other blocks can fill.
+  double stallCycles = 0;
+};
+
+class Estimator : Workload {
+public:
+  Estimator(const Workload &load, int64_t threads) : Workload(load), threads(threads) {}
+
+  std::optional<double> seconds() const {
+    if (!llvm::isPowerOf2_64(block[Cols]))
+      return std::nullopt;
+    std::optional<BlockCost> cost = kernel.attention          ? attention()
+                                    : kernel.hasContraction() ? contraction()
+                                                              : elementwise();
+    if (!cost)
+      return std::nullopt;
+    int64_t resident = std::min({maxResidentBlocks, blocksBySharedMemory(gpu, cost->sharedBytes),
+                                 gpu.threadsPerMultiprocessor / cost->threads,
+                                 gpu.registersPerMultiprocessor / cost->threads / cost->registers});
+    if (resident == 0)
+      return std::nullopt;
+
+    // The busiest multiprocessor sets the time. In each wave, one block's stalls overlap the
+    // work of the others.
+    int64_t queue = ceilDiv(blocks, gpu.multiprocessors), waves = ceilDiv(queue, resident);
+    int64_t warps = std::min(queue, resident) * cost->threads / warpSize;
+    double schedulersUsed = std::min(1.0, static_cast<double>(warps) / schedulers);
+    double busy =
+        overlapped({cost->tensorFlops / mmaFlopsPerCycle() / schedulersUsed,
+                    cost->instructions / instructionsPerCycle / schedulersUsed,
+                    cost->sharedTraffic / sharedBytesPerCycle, cost->l2Bytes / portBytesPerCycle});
+    busy = std::max(busy, blockStartCycles);
+    double cycles = overlapped({(queue - waves) * busy, waves * cost->stallCycles}) + waves * busy;
+    double l2Seconds = blocks * cost->l2Bytes / (l2OverHbmBandwidth * chip.hbmBytesPerSecond);
+    // Passes over rows that the L2 cache cannot hold between them read them from HBM again.
+    double held = std::min(queue, resident) * gpu.multiprocessors * cost->revisitedBytes;
+    double rereads = 2 * held > gpu.l2Bytes ? blocks * cost->revisitedBytes * kernel.reductions : 0;
+    // A contraction's block has no copies in flight while it starts, or passes its sums around.
+    // That takes about as long as three steps.
+    double idleShare = kernel.hasContraction() ? 3.0 / (steps + 3) / resident : 0;
+    return gpu.launchSeconds +
+           overlapped({cycles / chip.clockHz, l2Seconds,
+                       hbmSeconds() * (1 + idleShare) + rereads / chip.hbmBytesPerSecond});
+  }
+
+private:
+  double mmaFlopsPerCycle() const { return std::min(tensorFlopsPerCycle(), mmaSyncFlopsPerCycle); }
+  double sectorBytes(const AccessProfile &access) const { return traffic(access, granuleBytes); }
+
+  /// One thread's instructions for one pass over the code outside any contraction.
+  static double instructionsUnder(const KernelProfile &kernel, const ThreadMap &map) {
+    double instructions = instructionsPerOp * kernel.elementwiseOps * map.slots();
+    for (const AccessProfile &access : kernel.accesses) {
+      if (access.spans[Depth])
+        continue;
+      double count = 1;
+      for (Axis axis : {Rows, Cols})
+        if (access.spans[axis])
+          count *= ceilDiv(map[axis].slots, access.contiguous == axis ? map[axis].run : 1);
+      instructions += instructionsPerAccess * (count + 2);
+    }
+    return instructions;
+  }
+
+  /// Only a small tensor or a lack of registers is a reason for accesses of less than a vector.
+  bool narrowsVectorsNeedlessly(const ThreadMap &map, Runs runs) const {
+    auto isNarrowed = [&](Axis axis) {
+      return map[axis].run < std::min(runs.lengths[axis], kernel.extents[axis]);
+    };
+    return (isNarrowed(Rows) || isNarrowed(Cols)) &&
+           (tile[Rows] < kernel.extents[Rows] || tile[Cols] < kernel.extents[Cols]) &&
+           elementwiseRegisters(kernel, product(runs.lengths)) <= registerBudget;
+  }
+
+  std::optional<BlockCost> elementwise() const {
+    if (product(tile) < warpSize)
+      return std::nullopt;
+    Runs runs = runsFor(kernel.accesses);
+    ThreadMap map = mapThreads(tile, runs, threads > 0 ? threads : threadsFor(tile, runs));
+    BlockCost cost{map.threads(), elementwiseRegisters(kernel, map.slots())};
+    if (cost.threads > maxThreads) {
+      // So many hold a long row between them, which leaves no register for loading ahead.
+      constexpr int64_t addressing = 24;
+      cost.registers = gpu.registersPerMultiprocessor / cost.threads;
+      if (steps > 1 || addressing + map.slots() * kernel.liveWords > cost.registers)
+        return std::nullopt;
+    }
+    if (map.slots() > maxSlots || (cost.registers > registerBudget && map.slots() > 1))
+      return std::nullopt;
+    cost.registers = std::min(cost.registers, registerBudget);
+    if (narrowsVectorsNeedlessly(map, runs))
+      return std::nullopt;
+
+    // Over several steps, each reduction and then the stores are loops that load the inputs again.
+    bool storesTiles = llvm::any_of(kernel.accesses, [&](const AccessProfile &access) {
+      return access.isStore && access.spans[kernel.reduced[Cols] ? Cols : Rows];
+    });
+    int64_t passes = steps > 1 ? kernel.reductions + storesTiles : 1;
+    for (const AccessProfile &access : kernel.accesses) {
+      // Each warp that holds a copy of a row loads it.
+      bool isSharedRow = kernel.reductions > 0 && !access.spans[Rows] && access.spans[Cols];
+      int64_t loads = passes * (isSharedRow ? map[Rows].warps() : 1);
+      cost.l2Bytes += sectorBytes(access) * steps * (access.isStore ? 1 : loads);
+      if (passes > 1 && !access.isStore && !isSharedRow)
+        cost.revisitedBytes += sectorBytes(access) * steps;
+    }
+    // On average a loop repeats half of the arithmetic.
+    double perThread = instructionsUnder(kernel, map) * steps * (passes + 1) / 2;
+    cost.stallCycles = memoryLatencyCycles * steps * passes;
+    for (Axis axis : {Rows, Cols}) {
+      if (!kernel.reduced[axis])
+        continue;
+      int64_t shuffles = llvm::Log2_64(map[axis].lanes()), warps = map[axis].warps();
+      perThread += kernel.reductions * 2 * (shuffles + warps - 1) * map[across(axis)].slots;
+      cost.stallCycles +=
+          kernel.reductions * (shuffles * shuffleCycles + (warps > 1 ? 2 * barrierCycles : 0));
+      if (warps > 1)
+        cost.sharedBytes += warps * tile[across(axis)] * sizeof(int64_t);
+    }
+    cost.instructions = perThread * cost.threads;
+    return cost;
+  }
+
+  std::optional<BlockCost> contraction() const {
+    int64_t terms = kernel.exactContraction ? splitTerms : 1;
+    int64_t products = kernel.exactContraction ? splitProducts : 1;
+    Sizes warps = warpsFor(tile, kernel.exactContraction);
+    Sizes part = {tile[Rows] / warps[Rows], tile[Cols] / warps[Cols]};
+    BlockCost cost{product(warps) * warpSize};
+    if (cost.threads > maxThreads)
+      return std::nullopt;
+
+    int64_t sumBytes = product(tile) * sizeof(float), stageBytes = 0, convertedBytes = 0;
+    // In shared memory, while the tensor cores stand idle.
+    double serialTraffic = 2.0 * sumBytes;
+    for (const AccessProfile &access : kernel.accesses) {
+      cost.l2Bytes += sectorBytes(access) * (access.spans[Depth] ? steps : 1);
+      if (!access.spans[Depth])
+        continue;
+      auto bytes = static_cast<int64_t>(bytesWithin(access, block));
+      int64_t elements = bytes / access.elementBytes;
+      bool converted = kernel.exactContraction || access.elementBytes != bf16Bytes;
+      stageBytes += bytes;
+      cost.instructions += steps * instructionsPerAccess *
+                           (access.contiguous ? ceilDiv(bytes, vectorBytes) : elements);
+      if (converted) {
+        convertedBytes += terms * elements * bf16Bytes;
+        serialTraffic += steps * (bytes + terms * elements * bf16Bytes);
+        cost.instructions += steps * elements * terms * terms;
+      }
+    }
+    int64_t stages = stagesFor(gpu, stageBytes, convertedBytes);
+    if (stages < 3)
+      return std::nullopt;
+    cost.sharedBytes = std::max(std::min(stages, steps) * stageBytes + convertedBytes, sumBytes);
+
+    int64_t fragmentBytes = terms * (part[Rows] + part[Cols]) * bf16Bytes;
+    cost.sharedTraffic =
+        steps * (stageBytes + product(warps) * block[Depth] * fragmentBytes) + serialTraffic;
+    cost.tensorFlops = 2.0 * product(block) * products * steps;
+    ThreadMap strip = mapEpilogue(kernel, tile, cost.threads);
+    int64_t rounds = product(tile) / cost.threads / strip.slots();
+    double epilogueInstructions = rounds * instructionsUnder(kernel, strip) * cost.threads;
+    cost.instructions += cost.tensorFlops / mmaFlops * warpSize + epilogueInstructions;
+
+    int64_t sums = product(part) / warpSize * (kernel.exactContraction ? 2 : 1);
+    cost.registers = std::min(
+        std::max(sums + fragmentBytes / 4 + 32, elementwiseRegisters(kernel, strip.slots())),
+        registerBudget);
+    // A step waits at its barriers, and for its copies if the steps before it were too short.
+    double tensorCycles = cost.tensorFlops / mmaFlopsPerCycle();
+    double copyCycles = std::max(memoryLatencyCycles / (stages - 1) - tensorCycles / steps, 0.0);
+    cost.stallCycles =
+        2 * memoryLatencyCycles + steps * (barrierCycles * (convertedBytes ? 3 : 1) + copyCycles);
+    // Nor do a block's own products overlap its conversions or its epilogue.
+    cost.stallCycles += std::min(tensorCycles, serialTraffic / sharedBytesPerCycle +
+                                                   epilogueInstructions / instructionsPerCycle);
+    return cost;
+  }
+
+  /// An upper estimate for a thread of attention that holds these many sums and scores.
+  int64_t attentionRegisters(int64_t sums, int64_t scores) const {
+    constexpr int64_t addressing = 48, boundsChecks = 16;
+    bool isRagged = !llvm::isPowerOf2_64(kernel.attention->head);
+    for (Axis axis : {Rows, Cols, Depth})
+      isRagged |= kernel.extents[axis] % block[axis] != 0;
+    return addressing + (isRagged ? boundsChecks : 0) + sums +
+           static_cast<int64_t>(scores * registersPerScore());
+  }
+
+  std::optional<BlockCost> attention() const {
+    constexpr int64_t shufflesPerStep = 4;
+    int64_t head = headBlockOf(kernel);
+    if (!attentionFits(block, head))
+      return std::nullopt;
+    int64_t rows = attentionRowsPerWarp(block), warps = block[Rows] / rows;
+    int64_t sums = rows * block[Cols] / warpSize, scores = rows * block[Depth] / warpSize;
+    BlockCost cost{warps * warpSize, attentionRegisters(sums, scores)};
+    bool isSmallest = product(block) == fragmentSide * fragmentSide * fragmentSide;
+    if (scores > 2 * maxSlots || (cost.registers > registerBudget && !isSmallest))
+      return std::nullopt;
+
+    double trips = Workload::trips();
+    for (const AccessProfile &access : kernel.accesses)
+      cost.l2Bytes += sectorBytes(access) * (access.spans[Depth] ? trips : 1);
+
+    int64_t queries = block[Rows] * head, stageBytes = 0, convertedBytes = 0;
+    int64_t keys = head * block[Depth], values = block[Depth] * block[Cols];
+    double perStep = 0;
+    for (auto [access, elements] :
+         {std::pair(kernel.accesses[1], keys), std::pair(kernel.accesses[2], values)}) {
+      int64_t bytes = elements * access.elementBytes;
+      stageBytes += bytes;
+      perStep += instructionsPerAccess * (access.contiguous ? bytes / vectorBytes : elements);
+      if (access.elementBytes != bf16Bytes || !access.contiguous) {
+        convertedBytes += elements * bf16Bytes;
+        perStep += elements;
+      }
+    }
+    int64_t queryBytes = queries * bf16Bytes, sumBytes = product(tile) * sizeof(float);
+    int64_t stages = stagesFor(gpu, stageBytes, queryBytes + convertedBytes);
+    if (stages < 3 && !isSmallest)
+      return std::nullopt;
+    int64_t queryElementBytes = kernel.accesses.front().elementBytes;
+    int64_t unconverted = queryElementBytes == bf16Bytes ? 0 : queries * queryElementBytes;
+    int64_t ringBytes = std::min(stages, steps) * stageBytes + convertedBytes;
+    cost.sharedBytes = std::max(queryBytes + std::max(ringBytes, unconverted), sumBytes);
+    // Every warp reads all the keys and values.
+    cost.sharedTraffic = trips * (stageBytes + 3 * convertedBytes + queryBytes +
+                                  warps * (keys + values) * bf16Bytes) +
+                         2.0 * sumBytes;
+    cost.tensorFlops = 2.0 * trips * block[Rows] * (keys + values);
+
+    int64_t perScore = softmaxInstructions + kernel.attention->scoreOps;
+    for (const AccessProfile &access : ArrayRef(kernel.accesses).drop_front(kernel.operandCount()))
+      if (access.spans[Depth])
+        perScore += access.spans[Rows] ? instructionsPerAccess / 2 : 1;
+    double softmax = trips * (scores * perScore + sums) * cost.threads;
+    KernelProfile epilogue = Workload::epilogue();
+    ThreadMap strip = mapEpilogue(epilogue, tile, cost.threads);
+    double epilogueInstructions =
+        instructionsUnder(epilogue, strip) * product(tile) / strip.slots();
+    cost.instructions =
+        trips * perStep + cost.tensorFlops / mmaFlops * warpSize + softmax + epilogueInstructions;
+    cost.registers = std::min(
+        std::max(cost.registers, elementwiseRegisters(epilogue, strip.slots())), registerBudget);
+
+    double tensorCycles = cost.tensorFlops / mmaFlopsPerCycle();
+    double copyCycles = std::max(memoryLatencyCycles / (stages - 1) - tensorCycles / trips, 0.0);
+    cost.stallCycles =
+        2 * memoryLatencyCycles + trips * (barrierCycles * (convertedBytes ? 3 : 1) + copyCycles +
+                                           shufflesPerStep * shuffleCycles);
+    // A warp's softmax falls between its two products, so it overlaps only those of other warps.
+    cost.stallCycles +=
+        std::min(tensorCycles, (softmax + epilogueInstructions) / instructionsPerCycle);
+    return cost;
+  }
+
+  int64_t threads;
+};
+
+} // namespace
+
+std::optional<double> estimateSeconds(const Workload &load, int64_t threads) {
+  return Estimator(load, threads).seconds();
+}
+
+} // namespace weft::cuda

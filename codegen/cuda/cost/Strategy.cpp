@@ -1,0 +1,143 @@
+#include "codegen/cuda/cost/Strategy.h"
+
+#include "codegen/cuda/cost/CostModel.h"
+#include "codegen/cuda/hopper/CostModel.h"
+#include "codegen/cuda/hopper/Plan.h"
+
+namespace weft::cuda {
+namespace {
+
+/// The same kernel, with its operands rounded by other kernels. Adds the time of those.
+KernelProfile withRoundedOperands(const Chip &chip, KernelProfile kernel, double &seconds) {
+  for (AccessProfile &access : MutableArrayRef(kernel.accesses).take_front(kernel.operandCount())) {
+    if (!std::exchange(access.isCast, false))
+      continue;
+    seconds += streamingSeconds(chip, access.tensorElements * (access.elementBytes + bf16Bytes));
+    access.elementBytes = bf16Bytes;
+    --kernel.elementwiseOps;
+  }
+  return kernel;
+}
+
+/// Weighs the skeletons that could run the kernel with its loop in `parts`.
+std::optional<Strategy> chooseSkeleton(const Chip &chip, const KernelProfile &kernel,
+                                       BlockShape block, int64_t parts) {
+  std::optional<Strategy> best;
+  auto consider = [&](int64_t threads) {
+    std::optional<double> seconds = estimateSeconds(Workload(chip, kernel, block, parts), threads);
+    if (seconds && (!best || *seconds < best->seconds))
+      best = {.parts = parts, .threads = threads, .seconds = *seconds};
+  };
+  consider(0);
+  // With fewer threads a reduction exchanges less, and with more it holds a longer row.
+  if (kernel.reductions > 0) {
+    int64_t elements = block[Rows] * block[Cols];
+    int64_t usual = threadsFor({block[Rows], block[Cols]}, runsFor(kernel.accesses));
+    for (int64_t threads = std::max(elements / maxSlots, warpSize); threads < usual; threads *= 2)
+      consider(threads);
+    if (block[Rows] == 1 && elements / maxSlots > maxThreads)
+      consider(elements / maxSlots);
+  }
+  if (!hopper::hasWarpgroups(*chip.cuda()) || !kernel.hasContraction() || kernel.exactContraction)
+    return best;
+  Strategy strategy{.usesWarpgroups = true, .parts = parts};
+  KernelProfile rounded = withRoundedOperands(chip, kernel, strategy.otherSeconds);
+  std::optional<double> seconds = hopper::estimateSeconds(Workload(chip, rounded, block, parts));
+  strategy.seconds = seconds.value_or(0);
+  // What warpgroups can run as it is, they run: there the two estimates differ only in guesses.
+  bool isBetter = !best || strategy.otherSeconds == 0 || strategy.total() < best->total();
+  return seconds && isBetter ? strategy : best;
+}
+
+/// Whether all that follows the kernel's one loop can wait for the loop's parts to be merged.
+bool canSplit(const KernelProfile &kernel) {
+  // The kernel that merges cuts tiles between any two rows.
+  if (llvm::any_of(kernel.accesses, [](const AccessProfile &access) {
+        return access.rowRun > 0 && !access.spans[Depth] && !access.spans[Head];
+      }))
+    return false;
+  if (kernel.hasContraction())
+    return !kernel.attention || !kernel.attention->isCausal;
+  return kernel.reductions == 1 && kernel.serialSteps == 1 &&
+         llvm::none_of(kernel.accesses, [&](const AccessProfile &access) {
+           return access.isStore && ((kernel.reduced[Rows] && access.spans[Rows]) ||
+                                     (kernel.reduced[Cols] && access.spans[Cols]));
+         });
+}
+
+/// Rows over nested loops pay where they fill the tensor cores, and leave vectors whole.
+bool suitsRows(const KernelProfile &kernel, int64_t rows) {
+  return kernel.rowGroup == 1 ||
+         (kernel.hasContraction() && rows >= kernel.rowGroup &&
+          llvm::none_of(kernel.accesses, [&](const AccessProfile &access) {
+            return access.contiguous == Rows && (access.rowRun > 0 || rows % kernel.rowGroup != 0);
+          }));
+}
+
+/// What is left of the kernel when another does all that follows its loop.
+KernelProfile withoutEpilogue(KernelProfile kernel) {
+  if (!kernel.hasContraction())
+    return kernel;
+  llvm::erase_if(kernel.accesses, [](const AccessProfile &access) {
+    return !access.spans[Depth] && !access.spans[Head];
+  });
+  kernel.accesses.push_back({sizeof(float), true, {true, true}, Cols});
+  kernel.elementwiseOps =
+      kernel.operandCount() + (kernel.attention ? kernel.attention->scoreOps : 0);
+  return kernel;
+}
+
+} // namespace
+
+SmallVector<int64_t> blockSizes(const KernelProfile &kernel, Axis axis) {
+  if (axis == Head)
+    return {headBlockOf(kernel)};
+  int64_t smallest = axis == Rows ? 1 : 2,
+          largest =
+              (axis == Cols && kernel.reduced[Cols] ? hardwareThreads : maxThreads) * maxSlots;
+  if (kernel.hasContraction()) {
+    smallest = fragmentSide;
+    largest = 256;
+  }
+  // However small the tensor, a block needs an element for each thread of a warp.
+  int64_t enough = std::max(kernel.extents[axis], axis == Cols ? warpSize : 1);
+  // TMA can pay even where a warpgroup's rows are mostly padding.
+  if (axis == Rows && kernel.hasContraction())
+    enough = std::max(enough, hopper::slabRows);
+  SmallVector<int64_t> sizes = {smallest};
+  while (sizes.back() < std::min(enough, largest))
+    sizes.push_back(2 * sizes.back());
+  // For warpgroups, a width between the last two often leaves a much smaller last wave.
+  if (axis == Cols && kernel.hasContraction() && !kernel.attention && sizes.back() == largest)
+    sizes.push_back(largest / 4 * 3);
+  return sizes;
+}
+
+std::optional<Strategy> chooseStrategy(const Chip &chip, const KernelProfile &kernel,
+                                       BlockShape block, bool maySplit) {
+  constexpr int64_t mostParts = 32, mostWaves = 4;
+  if (!suitsRows(kernel, block[Rows]))
+    return std::nullopt;
+  std::optional<Strategy> best = chooseSkeleton(chip, kernel, block, 1);
+  Workload whole(chip, kernel, block);
+  int64_t most = std::min(mostParts, mostWaves * whole.gpu.multiprocessors / whole.blocks);
+  if (!best || most < 2 || !maySplit || !llvm::isPowerOf2_64(block[Cols]) || !canSplit(kernel))
+    return best;
+
+  KernelProfile partial = withoutEpilogue(kernel);
+  double resultBytes = sizeof(float) * whole.blocks;
+  for (Axis axis : {Rows, Cols})
+    resultBytes *= kernel.reduced[axis] ? 1 : std::min(block[axis], kernel.extents[axis]);
+  for (int64_t parts = 2; parts <= most; ++parts) {
+    std::optional<Strategy> split =
+        whole.steps % parts == 0 ? chooseSkeleton(chip, partial, block, parts) : std::nullopt;
+    if (!split)
+      continue;
+    split->otherSeconds += streamingSeconds(chip, parts * resultBytes);
+    if (split->total() < best->total())
+      best = split;
+  }
+  return best;
+}
+
+} // namespace weft::cuda

@@ -1,0 +1,99 @@
+#include "codegen/cuda/cost/Workload.h"
+
+#include <cmath>
+
+namespace weft::cuda {
+
+double overlapped(std::initializer_list<double> demands) {
+  double sum = 0;
+  for (double demand : demands)
+    sum += demand * demand * demand * demand;
+  return std::sqrt(std::sqrt(sum));
+}
+
+double streamingSeconds(const Chip &chip, double bytes) {
+  return chip.cuda()->launchSeconds + memoryLatencyCycles / chip.clockHz +
+         bytes / chip.hbmBytesPerSecond;
+}
+
+Workload::Workload(const Chip &chip, const KernelProfile &kernel, BlockShape block, int64_t parts)
+    : chip(chip), gpu(*chip.cuda()), kernel(kernel), block(block), tile{block[Rows], block[Cols]},
+      blocks(kernel.grid(block) * parts), steps(kernel.steps(block) / parts) {}
+
+double Workload::bytesWithin(const AccessProfile &access, BlockShape sizes) const {
+  double bytes = access.elementBytes * (access.spans[Head] ? kernel.attention->head : 1);
+  for (Axis axis : {Rows, Cols, Depth})
+    if (access.spans[axis])
+      bytes *= sizes[axis];
+  return bytes;
+}
+
+double Workload::traffic(const AccessProfile &access, int64_t granuleBytes) const {
+  BlockShape valid;
+  for (Axis axis : {Rows, Cols, Depth})
+    valid[axis] = std::clamp<int64_t>(kernel.extents[axis], 1,
+                                      std::max<int64_t>(kernel.strideOf(axis, block[axis]), 1));
+  int64_t segment = access.elementBytes;
+  if (access.contiguous)
+    segment *= access.contiguous == Head ? kernel.attention->head : valid[*access.contiguous];
+  return bytesWithin(access, valid) / segment * roundUp(segment, granuleBytes);
+}
+
+/// Each tensor once, but for a contraction whose operands outgrow the L2 cache: every wave of
+/// blocks, taken as a square, then reads its panels again.
+double Workload::hbmSeconds() const {
+  double operands = 0, others = 0, panels = 0;
+  for (const AccessProfile &access : kernel.accesses) {
+    bool isRepeated = access.spans[Depth] || !kernel.hasContraction();
+    double bytes = bytesWithin(access, kernel.extents) * kernel.parallelSteps *
+                   (isRepeated ? kernel.serialSteps : 1);
+    // Windows and shared heads walk over the same elements again.
+    if (access.tensorElements > 0)
+      bytes = std::min<double>(bytes, access.tensorElements * access.elementBytes);
+    // A few bytes' worth of time is lost wherever a tile's lines end before the tensor's.
+    constexpr double breakBytes = 4;
+    if (std::optional<Axis> axis = access.contiguous;
+        axis && axis != Head && block[*axis] < kernel.extents[*axis])
+      bytes *= 1 + breakBytes / (block[*axis] * access.elementBytes);
+    (access.spans[Depth] ? operands : others) += bytes;
+    if (access.spans[Depth])
+      panels += bytesWithin(access, block) * steps;
+  }
+  bool outgrows = operands / kernel.parallelSteps > gpu.l2Bytes;
+  double reread = outgrows ? blocks * panels / std::sqrt(gpu.multiprocessors) : 0;
+  return (std::max(operands, reread) + others) / chip.hbmBytesPerSecond;
+}
+
+double Workload::tensorFlopsPerCycle() const {
+  return gpu.tensorFlops / chip.clockHz / gpu.multiprocessors;
+}
+
+double Workload::trips() const {
+  double all = steps;
+  // Under a causal mask the blocks' trips rise evenly, from those that reach the diagonal.
+  bool isCausal = kernel.attention && kernel.attention->isCausal;
+  return isCausal ? std::min(all, (all + ceilDiv(block[Rows], block[Depth])) / 2) : all;
+}
+
+KernelProfile Workload::epilogue() const {
+  KernelProfile rest = kernel;
+  llvm::erase_if(rest.accesses, [](const AccessProfile &access) {
+    return access.spans[Depth] || access.spans[Head];
+  });
+  if (kernel.attention)
+    rest.elementwiseOps -= kernel.attention->scoreOps;
+  return rest;
+}
+
+double Workload::registersPerScore() const {
+  constexpr int64_t opsPerTemporary = 12, mostTemporaries = 4;
+  // The rounded weights take half a register each.
+  double count = 1.5 + std::min(kernel.attention->scoreOps / opsPerTemporary, mostTemporaries);
+  for (const AccessProfile &access : ArrayRef(kernel.accesses).drop_front(kernel.operandCount()))
+    if (access.spans[Depth])
+      count += (access.spans[Rows] ? 1 : 0.5) *
+               (ceilDiv(access.elementBytes, 4) + (access.irregular || access.contiguous != Depth));
+  return count;
+}
+
+} // namespace weft::cuda

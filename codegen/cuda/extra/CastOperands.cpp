@@ -1,0 +1,145 @@
+#include "codegen/cuda/extra/CastOperands.h"
+
+#include "codegen/cuda/Passes.h"
+#include "codegen/cuda/cost/Workload.h"
+#include "codegen/cuda/extra/KernelEdit.h"
+
+namespace weft::cuda {
+namespace {
+
+/// The elements that a block of a cast kernel rounds.
+constexpr int64_t blockElements = 2048;
+
+class Caster {
+public:
+  Caster(ModuleOp module, const Chip &chip) : symbols(module), chip(chip) {}
+
+  void rewrite(tile::KernelOp kernel, ArrayRef<tile::LaunchOp> launches) {
+    KernelEdit edit(kernel);
+    // For each new argument, the one that it is rounded from, and by which kernel.
+    SmallVector<std::pair<unsigned, tile::KernelOp>> added;
+    kernel.walk([&](tile::ContractOp product) {
+      for (OpOperand &operand : product->getOpOperands().take_front(2))
+        if (auto rounded = loadRounded(edit, operand))
+          added.push_back(*rounded);
+    });
+    if (added.empty())
+      return;
+    edit.settle();
+    for (tile::LaunchOp launch : launches) {
+      SmallVector<Value> buffers(launch->getOperands());
+      for (auto [source, caster] : added)
+        buffers.push_back(roundedCopy(buffers[source], caster, launch));
+      edit.launch(launch, buffers);
+      launch.erase();
+    }
+  }
+
+private:
+  /// Makes `operand` a load from a new argument, if it is a cast of a load.
+  std::optional<std::pair<unsigned, tile::KernelOp>> loadRounded(KernelEdit &edit,
+                                                                 OpOperand &operand) {
+    SmallVector<Type> types;
+    Value source = operand.get();
+    for (; isa_and_present<arith::ExtFOp, arith::TruncFOp>(source.getDefiningOp());
+         source = source.getDefiningOp()->getOperand(0))
+      types.insert(types.begin(), getElementTypeOrSelf(source));
+    auto mask = source.getDefiningOp<tile::MaskOp>();
+    auto load = (mask ? mask.getSource() : source).getDefiningOp<tile::LoadOp>();
+    if (!load || types.empty())
+      return std::nullopt;
+
+    tile::KernelOp caster = casterFor(load.getBuffer().getType(), types, edit.kernel);
+    ImplicitLocOpBuilder b(load.getLoc(), operand.get().getDefiningOp());
+    auto narrow = cast<tile::LoadOp>(b.clone(*load));
+    narrow.getBufferMutable().assign(edit.addBuffer(resultOf(caster)));
+    narrow.getTile().setType(cast<VectorType>(operand.get().getType()));
+    Value tile = narrow;
+    if (mask)
+      tile = tile::MaskOp::create(b, tile.getType(), tile, mask.getValidRows(), mask.getValidCols(),
+                                  b.getZeroAttr(types.back()));
+    operand.set(tile);
+    return std::pair(cast<BlockArgument>(load.getBuffer()).getArgNumber(), caster);
+  }
+
+  static tile::BufferType resultOf(tile::KernelOp caster) {
+    return cast<tile::BufferType>(caster.getBody()->getArgument(1).getType());
+  }
+
+  /// The kernel that takes a buffer, padding and all, through each of `types`.
+  tile::KernelOp casterFor(tile::BufferType from, ArrayRef<Type> types, tile::KernelOp user) {
+    ImplicitLocOpBuilder b(user.getLoc(), user);
+    tile::KernelOp &kernel = casters[b.getFunctionType(from, types)];
+    if (kernel)
+      return kernel;
+    RankedTensorType tensor =
+        RankedTensorType::Builder(from.getTensor()).setElementType(types.back());
+    auto to = b.getType<tile::BufferType>(tensor);
+    int64_t elements = from.getLayout().storedElements();
+    int64_t bytes = from.getSizeInBytes() + to.getSizeInBytes();
+    kernel = tile::KernelOp::create(b, (user.getSymName() + "_cast").str(),
+                                    ceilDiv(elements, blockElements),
+                                    ArrayRef<int64_t>{1, blockElements, 0}, 0, 0, bytes,
+                                    APFloat(streamingSeconds(chip, bytes)));
+    symbols.insert(kernel);
+    Block *body = b.createBlock(&kernel.getRegion(), {}, {from, to}, {b.getLoc(), b.getLoc()});
+
+    auto index = [&](int64_t value) -> Value { return arith::ConstantIndexOp::create(b, value); };
+    Value one = index(1), valid = index(blockElements);
+    Value base = arith::MulIOp::create(b, tile::BlockIdOp::create(b, b.getIndexType()), valid);
+    if (elements % blockElements != 0)
+      valid = arith::MinSIOp::create(b, arith::SubIOp::create(b, index(elements), base), valid);
+    auto tileOf = [](Type element) { return VectorType::get({1, blockElements}, element); };
+    Sizes strides = {0, 1};
+    Value tile = tile::LoadOp::create(b, tileOf(from.getElementType()), body->getArgument(0), base,
+                                      one, valid, Value(), strides);
+    for (Type type : types)
+      tile = castTo(b, tile, type);
+    tile::StoreOp::create(b, tile, body->getArgument(1), base, one, valid, Value(), strides);
+    return kernel;
+  }
+
+  static Value castTo(ImplicitLocOpBuilder &b, Value tile, Type element) {
+    Type type = cast<VectorType>(tile.getType()).clone(element);
+    if (element.isF32())
+      return arith::ExtFOp::create(b, type, tile);
+    return arith::TruncFOp::create(b, type, tile);
+  }
+
+  /// A copy that an earlier launch made serves again, unless the buffer may have changed since.
+  static Value roundedCopy(Value buffer, tile::KernelOp caster, tile::LaunchOp user) {
+    auto launches = llvm::map_to_vector(
+        llvm::make_filter_range(buffer.getUsers(), llvm::IsaPred<tile::LaunchOp>),
+        llvm::CastTo<tile::LaunchOp>);
+    for (tile::LaunchOp earlier : launches) {
+      auto intervenes = [&](tile::LaunchOp other) {
+        Operation *step = user->getBlock()->findAncestorOpInBlock(*other);
+        return llvm::is_contained(other.getOutputs(), buffer) && step &&
+               earlier->isBeforeInBlock(step) && step->isBeforeInBlock(user);
+      };
+      if (earlier.getKernel() == caster.getSymName() && earlier->getBlock() == user->getBlock() &&
+          earlier->isBeforeInBlock(user) && llvm::none_of(launches, intervenes))
+        return earlier.getOutputs().front();
+    }
+    ImplicitLocOpBuilder b(user.getLoc(), user);
+    Value copy = tile::AllocOp::create(b, resultOf(caster), IntegerAttr());
+    tile::LaunchOp::create(b, caster.getSymName(), buffer, copy,
+                           b.getStringAttr("the next op is a matmul that reads bf16 through TMA"));
+    return copy;
+  }
+
+  SymbolTable symbols;
+  const Chip &chip;
+  DenseMap<FunctionType, tile::KernelOp> casters;
+};
+
+} // namespace
+
+void castOperands(ModuleOp module, const Chip &chip) {
+  Caster caster(module, chip);
+  for (auto &[kernel, launches] : launchesIn(module))
+    if (kernel->hasAttr(warpgroupsAttr))
+      caster.rewrite(kernel, launches);
+}
+
+} // namespace weft::cuda

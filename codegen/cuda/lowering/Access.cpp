@@ -1,0 +1,42 @@
+#include "codegen/cuda/lowering/Access.h"
+
+namespace weft::cuda {
+
+std::optional<Axis> Access::contiguous() const {
+  for (Axis axis : {Cols, Rows})
+    if (strides[axis] == 1 && sizesOf(tile)[axis] > 1 &&
+        (!offsets || sizesOf(offsets)[axis] == 1) && (axis == Cols || rowCounts.empty()))
+      return axis;
+  return std::nullopt;
+}
+
+int64_t Access::width() const {
+  std::optional<Axis> axis = contiguous();
+  if (!axis)
+    return 1;
+  // Buffers start and end on such a vector, so one that holds a valid element is in bounds.
+  int64_t width = std::min(vectorBytes / bytesOf(element()), longestRun);
+  width = std::gcd(width, tile::knownMultiple(base));
+  if (sizesOf(tile)[across(*axis)] > 1)
+    width = std::gcd(width, strides[across(*axis)]);
+  for (int64_t stride : rowStrides)
+    width = std::gcd(width, stride);
+  if (offsets)
+    width = std::gcd(width, tile::knownMultiple(offsets));
+  return isStore ? std::gcd(width, tile::knownMultiple(valid[*axis])) : width;
+}
+
+AccessProfile Access::profile() const {
+  Sizes sizes = sizesOf(tile);
+  return {bytesOf(element()),
+          isStore,
+          {sizes[Rows] > 1, sizes[Cols] > 1, false},
+          contiguous(),
+          offsets != nullptr};
+}
+
+bool fillsWithZeroBits(tile::MaskOp mask) {
+  return mask.getFill() == Builder(mask).getZeroAttr(mask.getFill().getType());
+}
+
+} // namespace weft::cuda

@@ -1,0 +1,65 @@
+#include "codegen/cuda/lowering/SharedTile.h"
+
+namespace weft::cuda {
+namespace {
+
+constexpr int64_t bankRowBytes = 128;
+/// The bits of a byte offset that pick a chunk within a row of banks.
+constexpr int64_t chunkBits = bankRowBytes - vectorBytes;
+
+/// One term of a swizzle: `offset >> shift & mask` is XORed into the offset.
+struct Term {
+  int64_t shift, mask;
+};
+
+SmallVector<Term, 2> swizzleOf(const SharedTile &tile) {
+  int64_t lineBytes = tile.sizes[tile.minor] * bytesOf(tile.element);
+  int64_t unit = tile.holdsSums ? 2 * vectorBytes : vectorBytes;
+  SmallVector<Term, 2> terms = {{llvm::Log2_64(std::max(lineBytes, bankRowBytes) / unit),
+                                 (std::min(lineBytes, bankRowBytes) - 1) & -unit}};
+  // Threads that each read a pair of chunks must not all begin with the even one.
+  if (tile.holdsSums)
+    terms.push_back({llvm::Log2_64(bankRowBytes / vectorBytes), vectorBytes});
+  return terms;
+}
+
+SmallVector<Vector> vectorsOf(const SharedTile &tile, const Placement &placement) {
+  return placement.vectors(
+      tile.minor, std::min(placement.map[tile.minor].run, vectorBytes / bytesOf(tile.element)));
+}
+
+} // namespace
+
+Value SharedTile::address(ThreadBuilder &b, std::array<Value, 2> origin, Sizes offset) const {
+  Axis major = across(minor);
+  Value plainOrigin =
+      b.mul(b.add(b.mul(origin[major], sizes[minor]), origin[minor]), bytesOf(element));
+  int64_t plainOffset = (offset[major] * sizes[minor] + offset[minor]) * bytesOf(element);
+
+  // XOR is linear, so the two parts swizzle apart. A thread then needs at most eight addresses for
+  // a whole tile, and the rest of each offset is an immediate.
+  Value varying = plainOrigin;
+  int64_t fixed = plainOffset;
+  for (auto [shift, mask] : swizzleOf(*this)) {
+    varying = b.apply<arith::XOrIOp>(
+        varying, b.apply<arith::AndIOp>(b.apply<arith::ShRUIOp>(plainOrigin, shift), mask));
+    fixed ^= plainOffset >> shift & mask;
+  }
+  varying = b.add(b.apply<arith::XOrIOp>(varying, fixed & chunkBits), start);
+  return b.advance(b.advance(b.sharedMemory(), varying), fixed & ~chunkBits);
+}
+
+Slots SharedTile::load(ThreadBuilder &b, const Placement &placement) const {
+  Slots tile(placement.map.slots());
+  for (const Vector &vector : vectorsOf(*this, placement))
+    vector.scatter(
+        b.load(address(b, placement.origin, vector.offset), element, vector.slots.size()), tile);
+  return tile;
+}
+
+void SharedTile::store(ThreadBuilder &b, const Placement &placement, const Slots &tile) const {
+  for (const Vector &vector : vectorsOf(*this, placement))
+    b.store(address(b, placement.origin, vector.offset), vector.gather(tile));
+}
+
+} // namespace weft::cuda

@@ -1,0 +1,33 @@
+// A tile in shared memory, swizzled so that neither its lines nor its columns meet in a bank.
+#pragma once
+
+#include "codegen/cuda/lowering/Placement.h"
+
+namespace weft::cuda {
+
+/// Lines lie one after another, along `minor`. The banks repeat every 128 bytes, so the same
+/// 16-byte chunk of eight long lines would share four banks. The swizzle XORs a chunk's number
+/// with its line's:
+///
+///   line 0    0 1 2 3 4 5 6 7
+///   line 1    1 0 3 2 5 4 7 6
+///   line 2    2 3 0 1 6 7 4 5
+struct SharedTile {
+  Sizes sizes = {};
+  Type element;
+  Axis minor = Cols;
+  /// The byte offset in shared memory, a multiple of 128.
+  Int start = 0;
+  /// Swizzles pairs of chunks instead, as tensor cores leave 32 bytes of sums in each line.
+  bool holdsSums = false;
+
+  int64_t bytes() const { return product(sizes) * bytesOf(element); }
+
+  /// Points to the element at `origin + offset`, which have no bit in common.
+  Value address(ThreadBuilder &b, std::array<Value, 2> origin, Sizes offset) const;
+
+  Slots load(ThreadBuilder &b, const Placement &placement) const;
+  void store(ThreadBuilder &b, const Placement &placement, const Slots &tile) const;
+};
+
+} // namespace weft::cuda

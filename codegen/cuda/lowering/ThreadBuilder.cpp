@@ -1,0 +1,358 @@
+#include "codegen/cuda/lowering/ThreadBuilder.h"
+
+#include "codegen/cuda/Passes.h"
+#include "codegen/cuda/lowering/Partition.h"
+
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+
+namespace weft::cuda {
+namespace {
+
+constexpr unsigned globalSpace = 1, sharedSpace = 3;
+/// No kernel's name starts with an underscore.
+constexpr StringLiteral sharedName = "_shared";
+
+} // namespace
+
+ModuleOp ThreadBuilder::createDeviceModule(ModuleOp host) {
+  auto b = ImplicitLocOpBuilder::atBlockEnd(host.getLoc(), host.getBody());
+  auto device = ModuleOp::create(b, StringRef(deviceModuleName));
+  b.setInsertionPointToStart(device.getBody());
+  // The swizzles of TMA and wgmma work on whole addresses, and repeat after 1024 bytes.
+  LLVM::GlobalOp::create(b, LLVM::LLVMArrayType::get(b.getI8Type(), 0), /*isConstant=*/false,
+                         LLVM::Linkage::External, sharedName, Attribute(), /*alignment=*/1024,
+                         sharedSpace);
+  return device;
+}
+
+ThreadBuilder::ThreadBuilder(ModuleOp device, tile::KernelOp kernel)
+    : ImplicitLocOpBuilder(kernel.getLoc(), kernel.getContext()),
+      bufferCount(kernel.getBody()->getNumArguments()) {
+  setInsertionPointToEnd(device.getBody());
+  SmallVector<Type> pointers(bufferCount, LLVM::LLVMPointerType::get(context, globalSpace));
+  auto function = LLVM::LLVMFuncOp::create(
+      *this, kernel.getSymName(),
+      LLVM::LLVMFunctionType::get(LLVM::LLVMVoidType::get(context), pointers));
+  // From these LLVM learns that inputs can be read through the non-coherent cache.
+  for (BlockArgument buffer : kernel.getBody()->getArguments()) {
+    function.setArgAttr(buffer.getArgNumber(), LLVM::LLVMDialect::getNoAliasAttrName(),
+                        getUnitAttr());
+    if (llvm::none_of(buffer.getUsers(), llvm::IsaPred<tile::StoreOp>))
+      function.setArgAttr(buffer.getArgNumber(), LLVM::LLVMDialect::getReadonlyAttrName(),
+                          getUnitAttr());
+  }
+  entry = function.addEntryBlock(*this);
+  setInsertionPointToStart(entry);
+  thread = NVVM::ThreadIdXOp::create(*this, getI32Type());
+  shared = LLVM::AddressOfOp::create(*this, LLVM::LLVMPointerType::get(context, sharedSpace),
+                                     sharedName);
+  sharedStart = addressOf(shared);
+}
+
+void ThreadBuilder::finish(int64_t threads) {
+  LLVM::ReturnOp::create(*this, ValueRange());
+  Operation *function = entry->getParentOp();
+  function->setAttr(NVVM::NVVMDialect::getKernelFuncAttrName(), getUnitAttr());
+  function->setAttr(NVVM::NVVMDialect::getReqntidAttrName(),
+                    getDenseI32ArrayAttr({static_cast<int32_t>(threads)}));
+  // Otherwise ptxas may spill a few registers to fit one more block on a multiprocessor.
+  function->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(), getI32IntegerAttr(1));
+  function->setAttr(sharedBytesAttr, getI64IntegerAttr(sharedBytes));
+}
+
+void ThreadBuilder::setGrid(int64_t blocks) {
+  entry->getParentOp()->setAttr(gridAttr, getI64IntegerAttr(blocks));
+}
+
+Value ThreadBuilder::addTensorMap(Value buffer, const TensorMap &map) {
+  constexpr int64_t mapBytes = 128, mapAlignment = 64;
+  DictionaryAttr fields =
+      getDictionaryAttr({{"buffer", getI64IntegerAttr(cast<BlockArgument>(buffer).getArgNumber())},
+                         {"offset", getI64IntegerAttr(map.offset)},
+                         {"element_bytes", getI64IntegerAttr(map.elementBytes)},
+                         {"extents", getDenseI64ArrayAttr(map.extents)},
+                         {"strides", getDenseI64ArrayAttr(map.strides)},
+                         {"box", getDenseI64ArrayAttr(map.box)},
+                         {"swizzle_bytes", getI64IntegerAttr(map.swizzleBytes)}});
+  // As a grid constant, the map is not copied to local memory when its address is taken.
+  DictionaryAttr attributes =
+      getDictionaryAttr({{LLVM::LLVMDialect::getByValAttrName(),
+                          TypeAttr::get(LLVM::LLVMArrayType::get(getI8Type(), mapBytes))},
+                         {LLVM::LLVMDialect::getAlignAttrName(), getI64IntegerAttr(mapAlignment)},
+                         {NVVM::NVVMDialect::getGridConstantAttrName(), getUnitAttr()},
+                         {tensorMapAttr, fields}});
+  auto function = cast<LLVM::LLVMFuncOp>(entry->getParentOp());
+  Value parameter = entry->addArgument(LLVM::LLVMPointerType::get(context), getLoc());
+  SmallVector<DictionaryAttr> all;
+  function.getAllArgAttrs(all);
+  all.push_back(attributes);
+  function.setFunctionType(LLVM::LLVMFunctionType::get(LLVM::LLVMVoidType::get(context),
+                                                       llvm::to_vector(entry->getArgumentTypes())));
+  function.setAllArgAttrs(all);
+  return parameter;
+}
+
+Value ThreadBuilder::addressOf(Value sharedPointer) {
+  return LLVM::PtrToIntOp::create(*this, getI32Type(), sharedPointer);
+}
+
+Value ThreadBuilder::blockId() { return NVVM::BlockIdXOp::create(*this, getI32Type()); }
+
+Value ThreadBuilder::pointerTo(Value buffer) const {
+  return entry->getArgument(cast<BlockArgument>(buffer).getArgNumber());
+}
+
+Value ThreadBuilder::value(Int number) {
+  if (auto *known = std::get_if<int64_t>(&number))
+    return constant(getI32IntegerAttr(static_cast<int32_t>(*known)));
+  return std::get<Value>(number);
+}
+
+Value ThreadBuilder::constant(TypedAttr attribute) {
+  Value &cached = constants[attribute];
+  if (!cached) {
+    InsertionGuard guard(*this);
+    setInsertionPoint(thread.getDefiningOp());
+    cached = arith::ConstantOp::create(*this, attribute);
+  }
+  return cached;
+}
+
+Value ThreadBuilder::digit(Value number, int64_t stride, int64_t count) {
+  return count == 1 ? value(0)
+                    : apply<arith::RemUIOp>(apply<arith::DivUIOp>(number, stride), count);
+}
+
+Value ThreadBuilder::less(Int lhs, Int rhs) {
+  Value left = value(lhs), right = value(rhs);
+  return createOrFold<arith::CmpIOp>(arith::CmpIPredicate::slt, left, right);
+}
+
+Value ThreadBuilder::select(Value condition, Int chosen, Int otherwise) {
+  Value first = value(chosen), second = value(otherwise);
+  return createOrFold<arith::SelectOp>(condition, first, second);
+}
+
+void ThreadBuilder::when(Value condition, function_ref<void()> body) {
+  if (matchPattern(condition, m_One()))
+    return body();
+  if (matchPattern(condition, m_Zero()))
+    return;
+  auto branch = scf::IfOp::create(*this, condition, /*withElseRegion=*/false);
+  InsertionGuard guard(*this);
+  setInsertionPointToStart(branch.thenBlock());
+  body();
+}
+
+Slots ThreadBuilder::either(Value condition, function_ref<Slots()> then,
+                            function_ref<Slots()> otherwise) {
+  // The branches come first, since they give the types of the results.
+  std::array<Region, 2> regions;
+  Slots yielded;
+  for (auto [region, body] : llvm::zip(regions, std::array{then, otherwise})) {
+    InsertionGuard guard(*this);
+    createBlock(&region);
+    yielded = body();
+    scf::YieldOp::create(*this, yielded);
+  }
+  auto branch = scf::IfOp::create(*this, ValueRange(yielded).getTypes(), condition,
+                                  /*addThenBlock=*/false, /*addElseBlock=*/false);
+  branch.getThenRegion().takeBody(regions[0]);
+  branch.getElseRegion().takeBody(regions[1]);
+  return branch.getResults();
+}
+
+Slots ThreadBuilder::repeat(Int trips, const Slots &initial,
+                            function_ref<Slots(Value, Slots)> body) {
+  Value zero = value(0), end = value(trips), one = value(1);
+  if (matchPattern(end, m_Zero()))
+    return initial;
+  if (matchPattern(end, m_One()))
+    return body(zero, initial);
+  auto loop = scf::ForOp::create(*this, zero, end, one, initial,
+                                 [](OpBuilder &, Location, Value, ValueRange) {});
+  InsertionGuard guard(*this);
+  setInsertionPointToStart(loop.getBody());
+  scf::YieldOp::create(*this, body(loop.getInductionVar(), Slots(loop.getRegionIterArgs())));
+  return loop.getResults();
+}
+
+void ThreadBuilder::repeat(int64_t trips, function_ref<void(Value)> body) {
+  repeat(trips, {}, [&](Value trip, Slots nothing) {
+    body(trip);
+    return nothing;
+  });
+}
+
+Value ThreadBuilder::advance(Value pointer, Int count, int64_t bytes) {
+  Value index = value(count);
+  if (matchPattern(index, m_Zero()))
+    return pointer;
+  return LLVM::GEPOp::create(*this, pointer.getType(), getIntegerType(8 * bytes), pointer, index);
+}
+
+Slots ThreadBuilder::load(Value pointer, Type element, int64_t count) {
+  Type stored = element.isInteger(1) ? getI8Type() : element;
+  Value loaded = LLVM::LoadOp::create(*this, count > 1 ? VectorType::get(count, stored) : stored,
+                                      pointer, count * bytesOf(element));
+  Slots elements = count > 1 ? elementsOf(loaded) : Slots{loaded};
+  if (stored != element)
+    for (Value &one : elements)
+      one = arith::CmpIOp::create(*this, arith::CmpIPredicate::ne, one,
+                                  constant(getZeroAttr(stored)));
+  return elements;
+}
+
+void ThreadBuilder::store(Value pointer, ArrayRef<Value> elements) {
+  Slots stored(elements);
+  for (Value &one : stored)
+    if (one.getType().isInteger(1))
+      one = arith::ExtUIOp::create(*this, getI8Type(), one);
+  Value packed = stored.size() > 1 ? pack(stored) : stored.front();
+  LLVM::StoreOp::create(*this, packed, pointer, stored.size() * bytesOf(stored.front().getType()));
+}
+
+void ThreadBuilder::keepLoadsInPlace() {
+  auto function = cast<LLVM::LLVMFuncOp>(entry->getParentOp());
+  for (int64_t buffer = 0; buffer < bufferCount; ++buffer) {
+    function.removeArgAttr(buffer, LLVM::LLVMDialect::getReadonlyAttrName());
+    function.removeArgAttr(buffer, LLVM::LLVMDialect::getNoAliasAttrName());
+  }
+}
+
+Slots ThreadBuilder::assemble(StringRef text, ValueRange inputs, TypeRange results,
+                              ValueRange updated) {
+  auto letterOf = [](Type type) {
+    return type.isF32() ? 'f' : type.isInteger(1) ? 'b' : type.isInteger(32) ? 'r' : 'l';
+  };
+  std::string constraints;
+  for (Type type : results)
+    constraints += fmt::format("={},", letterOf(type));
+  for (Value input : inputs)
+    constraints += fmt::format("{},", letterOf(input.getType()));
+  for (size_t result = 0; result < updated.size(); ++result)
+    constraints += fmt::format("{},", result);
+  constraints += "~{memory}";
+
+  Slots operands(inputs);
+  llvm::append_range(operands, updated);
+  Type type = results.empty() ? Type() : results.front();
+  if (results.size() > 1)
+    type = LLVM::LLVMStructType::getLiteral(context, llvm::to_vector(results));
+  auto op = LLVM::InlineAsmOp::create(*this, type, operands, text, constraints,
+                                      /*has_side_effects=*/true, /*is_align_stack=*/false,
+                                      LLVM::TailCallKind::None, nullptr, nullptr);
+  return results.size() > 1 ? unpack(op.getRes(), results.size()) : Slots(op->getResults());
+}
+
+void ThreadBuilder::barrier() { NVVM::Barrier0Op::create(*this); }
+
+Value ThreadBuilder::exchange(Value element, int64_t laneMask) {
+  Type type = element.getType(), word = getI32Type();
+  int64_t bits = type.getIntOrFloatBitWidth();
+  if (bits < 32)
+    return arith::TruncIOp::create(
+        *this, type, exchange(arith::ExtUIOp::create(*this, word, element), laneMask));
+  if (bits > 32) {
+    Value shift = constant(getIntegerAttr(type, 32));
+    auto exchangeLow = [&](Value wide) -> Value {
+      return arith::ExtUIOp::create(*this, type,
+                                    exchange(arith::TruncIOp::create(*this, word, wide), laneMask));
+    };
+    Value low = exchangeLow(element), high = exchangeLow(apply<arith::ShRUIOp>(element, shift));
+    return apply<arith::OrIOp>(apply<arith::ShLIOp>(high, shift), low);
+  }
+  Value allLanes = value(-1), mask = value(laneMask), lastLane = value(warpSize - 1);
+  return NVVM::ShflOp::create(*this, type, allLanes, element, mask, lastLane, NVVM::ShflKind::bfly,
+                              UnitAttr());
+}
+
+void ThreadBuilder::copyAsync(Value to, Value from, int64_t bytes, Value validBytes) {
+  // Only whole vectors may bypass the L1 cache.
+  auto cache =
+      bytes == vectorBytes ? NVVM::LoadCacheModifierKind::CG : NVVM::LoadCacheModifierKind::CA;
+  NVVM::CpAsyncOp::create(*this, to, from, bytes, cache,
+                          getConstantIntValue(validBytes) == bytes ? Value() : validBytes);
+}
+
+void ThreadBuilder::commitCopies() { NVVM::CpAsyncCommitGroupOp::create(*this); }
+
+void ThreadBuilder::awaitCopies(int64_t pending) {
+  NVVM::CpAsyncWaitGroupOp::create(*this, pending);
+}
+
+Slots ThreadBuilder::loadMatrices(Value line, bool transposed) {
+  constexpr int matrices = 4, side = 8;
+  Type type = LLVM::LLVMStructType::getLiteral(context, SmallVector<Type>(matrices, getI32Type()));
+  return unpack(NVVM::LdMatrixOp::create(*this, type, line, matrices,
+                                         transposed ? NVVM::MMALayout::col : NVVM::MMALayout::row,
+                                         NVVM::LdStMatrixShapeAttr::get(context, side, side),
+                                         NVVM::LdStMatrixEltType::B16),
+                matrices);
+}
+
+Value ThreadBuilder::pair(Value low, Value high) {
+  return LLVM::BitcastOp::create(*this, getI32Type(), pack({low, high}));
+}
+
+Slots ThreadBuilder::roundPair(Value low, Value high) {
+  // LLVM would round each by itself, on a slower unit, unless they go on as a pair.
+  auto rounded =
+      LLVM::CallIntrinsicOp::create(*this, VectorType::get(2, getBF16Type()),
+                                    getStringAttr("llvm.nvvm.ff2bf16x2.rn"), ValueRange{high, low});
+  return elementsOf(rounded.getResult(0));
+}
+
+Value ThreadBuilder::widen(Value element) {
+  auto extract = element.getDefiningOp<LLVM::ExtractElementOp>();
+  if (!extract || !element.getType().isBF16())
+    return arith::ExtFOp::create(*this, getF32Type(), element);
+  // Straight from the register that holds the pair, that is one instruction.
+  int64_t position = *getConstantIntValue(extract.getPosition());
+  int64_t pairs = cast<VectorType>(extract.getVector().getType()).getNumElements() / 2;
+  Value word = LLVM::BitcastOp::create(
+      *this, pairs > 1 ? VectorType::get(pairs, getI32Type()) : Type(getI32Type()),
+      extract.getVector());
+  if (pairs > 1)
+    word = LLVM::ExtractElementOp::create(*this, word, value(position / 2));
+  word = position % 2 == 0 ? apply<arith::ShLIOp>(word, 16) : apply<arith::AndIOp>(word, -0x10000);
+  return arith::BitcastOp::create(*this, getF32Type(), word);
+}
+
+Slots ThreadBuilder::multiplyPair(ArrayRef<Value> lhs, ArrayRef<Value> rhs) {
+  Value left = pack(lhs), right = pack(rhs);
+  return elementsOf(LLVM::FMulOp::create(*this, left, right));
+}
+
+Slots ThreadBuilder::multiplyAdd(ArrayRef<Value> lhs, ArrayRef<Value> rhs, ArrayRef<Value> sums) {
+  Type type =
+      LLVM::LLVMStructType::getLiteral(context, SmallVector<Type>(sums.size(), getF32Type()));
+  return unpack(NVVM::MmaOp::create(*this, type, lhs, rhs, sums, ArrayRef<int64_t>{16, 8, 16},
+                                    std::nullopt, std::nullopt,
+                                    std::array{NVVM::MMATypes::bf16, NVVM::MMATypes::bf16},
+                                    std::array{NVVM::MMALayout::row, NVVM::MMALayout::col}),
+                sums.size());
+}
+
+Value ThreadBuilder::pack(ArrayRef<Value> elements) {
+  int64_t count = elements.size();
+  Value packed = LLVM::PoisonOp::create(*this, VectorType::get(count, elements.front().getType()));
+  for (int64_t i = 0; i < count; ++i)
+    packed = LLVM::InsertElementOp::create(*this, packed, elements[i], value(i));
+  return packed;
+}
+
+Slots ThreadBuilder::elementsOf(Value vector) {
+  return llvm::map_to_vector(
+      llvm::seq(cast<VectorType>(vector.getType()).getNumElements()),
+      [&](int64_t i) -> Value { return LLVM::ExtractElementOp::create(*this, vector, value(i)); });
+}
+
+Slots ThreadBuilder::unpack(Value structure, int64_t fields) {
+  Slots values;
+  for (int64_t i = 0; i < fields; ++i)
+    values.push_back(LLVM::ExtractValueOp::create(*this, structure, i));
+  return values;
+}
+
+} // namespace weft::cuda
