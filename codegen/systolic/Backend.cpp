@@ -2,6 +2,7 @@
 
 #include "codegen/systolic/CostModel.h"
 #include "codegen/systolic/Passes.h"
+#include "codegen/systolic/machine/Emit.h"
 #include "passes/Passes.h"
 
 namespace weft::systolic {

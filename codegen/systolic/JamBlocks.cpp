@@ -1,5 +1,5 @@
 #include "codegen/systolic/Passes.h"
-#include "codegen/systolic/lowering/Patterns.h"
+#include "codegen/systolic/lowering/Idioms.h"
 #include "codegen/systolic/lowering/Tactics.h"
 #include "codegen/systolic/lowering/View.h"
 

@@ -3,8 +3,8 @@
 #include "codegen/systolic/lowering/Arithmetic.h"
 #include "codegen/systolic/lowering/CrossLane.h"
 #include "codegen/systolic/lowering/Evaluator.h"
+#include "codegen/systolic/lowering/Idioms.h"
 #include "codegen/systolic/lowering/Matmul.h"
-#include "codegen/systolic/lowering/Patterns.h"
 #include "codegen/systolic/lowering/Streams.h"
 #include "passes/Settings.h"
 

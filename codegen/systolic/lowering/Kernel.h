@@ -17,9 +17,6 @@ struct LaunchTraits {
   bool prefetch = false;
 };
 
-/// The DMA flag that kernels leave to prefetches.
-inline int64_t prefetchFlag(const SystolicChip &chip) { return chip.dmaFlags - 1; }
-
 /// Inserts the kernel's routine, whose arguments are the addresses of its buffers.
 LogicalResult lowerKernel(OpBuilder &builder, const SystolicChip &chip, tile::KernelOp kernel,
                           LaunchTraits launches);

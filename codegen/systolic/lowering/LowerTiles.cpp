@@ -1,6 +1,7 @@
 #include "codegen/systolic/Passes.h"
 #include "codegen/systolic/lowering/Builder.h"
 #include "codegen/systolic/lowering/Kernel.h"
+#include "codegen/systolic/lowering/Stream.h"
 #include "ir/graph/Model.h"
 
 namespace weft::systolic {

@@ -7,6 +7,9 @@
 
 namespace weft::systolic {
 
+/// The DMA flag that kernels leave to prefetches.
+inline int64_t prefetchFlag(const SystolicChip &chip) { return chip.dmaFlags - 1; }
+
 class Stream {
 public:
   /// Uses a DMA flag for each of its `copies` of the buffer. Must be made outside every loop.

@@ -1,7 +1,6 @@
 #include "codegen/systolic/lowering/Streams.h"
 
-#include "codegen/systolic/lowering/Kernel.h"
-#include "codegen/systolic/lowering/Patterns.h"
+#include "codegen/systolic/lowering/Idioms.h"
 #include "codegen/systolic/lowering/Tactics.h"
 
 namespace weft::systolic {

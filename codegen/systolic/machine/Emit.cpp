@@ -1,4 +1,4 @@
-#include "codegen/systolic/machine/Machine.h"
+#include "codegen/systolic/machine/Emit.h"
 
 namespace weft::systolic {
 namespace {

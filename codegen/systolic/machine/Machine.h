@@ -58,7 +58,4 @@ void eraseUnread(RoutineOp routine);
 /// The chip that the module around `op` names, or a diagnostic.
 FailureOr<SystolicChip> systolicChipOf(Operation *op);
 
-/// The whole module as bundles, once its routines have physical registers.
-FailureOr<vliw::Code> emitCode(ModuleOp module, const SystolicChip &chip);
-
 } // namespace weft::systolic

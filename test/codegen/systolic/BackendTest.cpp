@@ -1,4 +1,4 @@
-#include "codegen/systolic/machine/Machine.h"
+#include "codegen/systolic/machine/Emit.h"
 #include "driver/Compilation.h"
 #include "runtime/Inputs.h"
 #include "target/Error.h"

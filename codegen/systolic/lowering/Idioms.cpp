@@ -1,4 +1,4 @@
-#include "codegen/systolic/lowering/Patterns.h"
+#include "codegen/systolic/lowering/Idioms.h"
 
 #include "codegen/systolic/lowering/Tactics.h"
 #include "codegen/systolic/lowering/View.h"
