@@ -1,0 +1,57 @@
+"""Lists the includes under a root that the folder table of docs/architecture.md forbids."""
+
+import posixpath
+import re
+import sys
+from pathlib import Path
+
+# What each part uses directly. It may include that, and whatever that uses.
+USES = {
+    "llvm/": [],
+    "mlir/": ["llvm/"],
+    "target/": [],
+    "ir/": ["mlir/", "target/"],
+    "frontend/": ["ir/"],
+    "passes/": ["ir/"],
+    "codegen/systolic/": ["passes/"],
+    "codegen/cuda/": ["passes/"],
+    "runtime/": ["target/"],
+    "capi/": ["runtime/"],
+    "driver/": ["frontend/", "codegen/systolic/", "codegen/cuda/", "runtime/"],
+    "python/": ["driver/", "capi/"],
+    "tools/": ["driver/"],
+}
+# These use the others as an outsider would, or are no source.
+UNCHECKED = re.compile(r"test|examples|bench|cmake|docs|build.*|\..*")
+INCLUDE = re.compile(r'\s*#?\s*include\s*["<]([^">]+)')
+
+
+def part_of(path):
+    return next((part for part in USES if path.startswith(part)), None)
+
+
+def reach(part):
+    return {part}.union(*map(reach, USES[part]))
+
+
+def mistakes(root):
+    folders = [path for path in sorted(root.iterdir()) if not UNCHECKED.fullmatch(path.name)]
+    for file in (file for folder in folders for file in sorted(folder.glob("**/*.*"))):
+        if file.suffix not in (".h", ".c", ".cpp", ".td", ".def"):
+            continue
+        name = file.relative_to(root).as_posix()
+        part = part_of(name)
+        if part is None:
+            yield f"{name}: its folder is not in the table"
+            continue
+        for number, line in enumerate(file.read_text().splitlines(), 1):
+            if match := INCLUDE.match(line):
+                path = match[1]
+                if path.startswith("."):
+                    path = posixpath.normpath(posixpath.join(posixpath.dirname(name), path))
+                if (used := part_of(path)) and used not in reach(part):
+                    yield f"{name}:{number}: {part} may not include {used}"
+
+
+if __name__ == "__main__":
+    sys.exit("\n".join(mistakes(Path(sys.argv[1]))) or None)
