@@ -2,6 +2,7 @@
 
 #include "codegen/cuda/Passes.h"
 #include "ir/tile/Tile.h"
+#include "passes/KernelProfile.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"

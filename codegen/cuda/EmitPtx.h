@@ -1,7 +1,10 @@
 // From the lowered module to PTX text, through LLVM's NVPTX target.
 #pragma once
 
-#include "passes/Backend.h"
+#include "ir/Mlir.h"
+#include "target/Executable.h"
+
+#include "mlir/IR/BuiltinOps.h"
 
 namespace weft::cuda {
 

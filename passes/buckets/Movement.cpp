@@ -2,8 +2,6 @@
 
 #include "passes/buckets/Dimensions.h"
 
-#include "mlir/IR/TypeUtilities.h"
-
 namespace weft {
 namespace {
 

@@ -1,5 +1,4 @@
 // Rewrites a function as one fusion for each group.
-#include "ir/graph/Constants.h"
 #include "ir/graph/Model.h"
 #include "passes/Passes.h"
 #include "passes/Remarks.h"

@@ -1,5 +1,7 @@
 #include "passes/memory/OnChip.h"
 
+#include "passes/memory/Traffic.h"
+
 #include <deque>
 
 namespace weft {

@@ -1,7 +1,7 @@
 // Which buffers lie in CMEM, the memory on the chip that all cores share.
 #pragma once
 
-#include "passes/memory/Traffic.h"
+#include "ir/tile/Tile.h"
 #include "target/Chip.h"
 
 namespace weft {

@@ -3,6 +3,7 @@
 #include "passes/Passes.h"
 #include "passes/Settings.h"
 #include "passes/memory/OnChip.h"
+#include "passes/memory/Traffic.h"
 
 #include <fmt/format.h>
 
