@@ -91,6 +91,7 @@ def Tile : Pass<"weft-tile", "::mlir::ModuleOp"> {
     the back end finds cheapest, and masks padding before reductions and contractions.
     Tensors become buffers, and identical fusions share a kernel.
     An insert or a scatter overwrites a base that is no longer needed.
+    For a GPU it then adds the kernels that round operands and merge the parts of long sums.
     Examples: test/passes/tile.mlir, test/passes/tile-attention.mlir,
     test/passes/tile-convolution.mlir
   }];
@@ -126,9 +127,9 @@ def ExpandMath : Pass<"weft-expand-math", "::mlir::ModuleOp"> {
     rsqrt, absf, floor, ceil, trunc, roundeven, ctpop and ctlz. Functions are within 4 ulp, erf and
     erfc within 7, when the primitives round correctly. Marked `afn`, exp is within 1e-5 of its
     value and erfc within 4e-4 or 2e-8, at under half the cost.
-    Integer division, shifts and conversions
-    from float are guarded so that they are defined for every operand. A division by a broadcast
-    whose result is only rounded to 16 bits becomes a multiply. Scalars stay as they are.
+    Integer division, shifts and conversions from float are guarded so that they are defined for
+    every operand. A division by a broadcast whose result is only rounded to 16 bits becomes a
+    multiply. Scalars stay as they are.
     Example: test/passes/expand-math.mlir
   }];
   let options = [

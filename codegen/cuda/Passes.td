@@ -3,10 +3,10 @@ include "mlir/Pass/PassBase.td"
 def TuneSoftmax : Pass<"weft-cuda-tune-softmax", "::mlir::ModuleOp"> {
   let summary = "Spend fewer instructions on each of attention's scores";
   let description = [{
-    Precedes `expand-math`. A constant factor of the scores and the subtraction of
-    their maximum become one multiply-add before an exp2 that flushes subnormals. Rows with a huge
-    maximum still subtract it first. Masks of positions are marked, so that a thread skips them
-    where they hide nothing.
+    Precedes `expand-math`. A constant factor of the scores and the subtraction of their maximum
+    become one multiply-add before an exp2 that flushes subnormals. Rows with a huge maximum still
+    subtract it first. Masks of positions are marked, so that a thread skips them where they hide
+    nothing. A softmax outside attention stays as it is.
     Example: test/codegen/cuda/tune-softmax.mlir
   }];
 }
@@ -14,7 +14,9 @@ def TuneSoftmax : Pass<"weft-cuda-tune-softmax", "::mlir::ModuleOp"> {
 def FuseMultiplies : Pass<"weft-cuda-fuse-multiplies", "::mlir::ModuleOp"> {
   let summary = "Add to a product without rounding it";
   let description = [{
-    Follows `expand-math`. A subtraction stays as it is, since it may be meant to cancel exactly.
+    Follows `expand-math`. A sum with a product becomes `math.fma`. A subtraction stays as it is,
+    since it may be meant to cancel exactly. So does a scaling of a loop's or a contraction's result,
+    by which `cuda-distribute` finds the end of attention.
     Example: test/codegen/cuda/fuse-multiplies.mlir
   }];
   let dependentDialects = ["::mlir::math::MathDialect"];

@@ -18,3 +18,14 @@ tile.kernel @sum_and_difference grid 1 block [1, 32, 0] {
   %difference = arith.subf %square, %sum : !row
   tile.store %difference to %out[%c0] strides [0, 1] valid [%c1, %c32] : !f32, !row
 }
+
+// CHECK-LABEL: @scaled_contraction
+// CHECK-NOT: math.fma
+tile.kernel @scaled_contraction grid 1 block [16, 16, 16] {
+  %ones = arith.constant dense<1.0> : vector<16x16xbf16>
+  %scale = arith.constant dense<0.5> : vector<16x16xf32>
+  %total = tile.contract %ones, %ones, %scale
+      : vector<16x16xbf16>, vector<16x16xbf16> -> vector<16x16xf32>
+  %scaled = arith.mulf %total, %scale : vector<16x16xf32>
+  %sum = arith.addf %scaled, %scale : vector<16x16xf32>
+}

@@ -21,3 +21,7 @@
 // MEMORY: %[[PRODUCTS:.*]] = tile.contract
 // MEMORY: arith.mulf %[[PRODUCTS]]
 // MEMORY: arith.select %{{[^ ]*}}, %{{[^ ]*}}, %{{[^ ]*}} : vector<64x64xi1>
+
+// Kernels with no attention stay as they are.
+// RUN: %{tile} %S/Inputs/reductions.mlir | weft-opt > %t
+// RUN: %{tune} %t | diff - %t
