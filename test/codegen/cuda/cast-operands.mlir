@@ -6,7 +6,7 @@
 // each weight only once, so it rounds them as it goes.
 // CHECK-LABEL: func.func @main
 // CHECK-DAG: tile.launch @{{.*}}_cast{{.*}}(%arg0) into
-// CHECK-DAG: tile.launch @{{.*}}_cast{{.*}}(%arg1) into
+// CHECK-DAG: tile.launch @{{.*}}_cast{{.*}}(%arg1) into{{.*}}refusal = "the next op is a matmul that reads bf16 through TMA"
 // CHECK: tile.launch @matmul_0(%arg0, %
 // CHECK-NOT: _cast
 func.func @main(%x: tensor<900x900xf32>, %w: tensor<900x900xf32>, %row: tensor<1x900xf32>,
