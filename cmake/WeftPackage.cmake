@@ -61,8 +61,6 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
       "Weft compiles StableHLO and ONNX models, runs them, and reports what they cost.")
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-  set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${PROJECT_BINARY_DIR}/installed/triggers)
-  file(CONFIGURE OUTPUT installed/triggers CONTENT "activate-noawait ldconfig\n")
   if(WEFT_RUNTIME_ONLY)
     set(CPACK_DEBIAN_PACKAGE_NAME weft-runtime)
     set(CPACK_DEBIAN_PACKAGE_CONFLICTS weft)
