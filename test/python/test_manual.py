@@ -18,7 +18,7 @@ BUILD = ROOT / "build"
 @pytest.fixture
 def run(tmp_path):
     """In a folder that looks like the checkout, and is the home too."""
-    for name in ("build", "examples"):
+    for name in ("build", "examples", "target"):
         (tmp_path / name).symlink_to(ROOT / name)
     environment = os.environ | {
         "HOME": str(tmp_path),
@@ -54,6 +54,24 @@ def shell(script):
 )
 def test_commands(run, page):
     run(*shell(blocks(page, "sh")))
+
+
+@pytest.mark.parametrize(
+    "topic",
+    [
+        "buckets",
+        "chips",
+        "cuda-backend",
+        "frontends",
+        "passes",
+        "profiling",
+        "report",
+        "systolic-backend",
+        "workbench",
+    ],
+)
+def test_commands_of_a_topic(run, topic):
+    run(*shell(blocks(f"docs/{topic}.md", "sh")))
 
 
 def test_writing_a_pass(run, tmp_path):

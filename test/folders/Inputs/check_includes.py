@@ -17,8 +17,8 @@ USES = {
     "codegen/cuda/": ["passes/"],
     "runtime/": ["target/"],
     "capi/": ["runtime/"],
-    "driver/": ["frontend/", "codegen/systolic/", "codegen/cuda/", "runtime/"],
-    "python/": ["driver/", "capi/"],
+    "driver/": ["frontend/", "codegen/systolic/", "codegen/cuda/", "capi/"],
+    "python/": ["driver/"],
     "tools/": ["driver/"],
 }
 # These use the others as an outsider would, or are no source.
