@@ -1,6 +1,6 @@
 # Unless a compiler was chosen, prefers the clang and lld of the LLVM that Weft links.
 
-if(NOT CMAKE_CXX_COMPILER AND NOT DEFINED ENV{CXX} AND NOT CMAKE_TOOLCHAIN_FILE)
+if(NOT (CMAKE_C_COMPILER OR CMAKE_CXX_COMPILER OR DEFINED ENV{CXX} OR CMAKE_TOOLCHAIN_FILE))
   find_program(WEFT_CLANG clang++-22)
   find_program(WEFT_LLD ld.lld-22)
   if(WEFT_CLANG)

@@ -65,6 +65,8 @@ if(PROJECT_IS_TOP_LEVEL)
     set(CPACK_DEBIAN_PACKAGE_NAME weft-runtime)
     set(CPACK_DEBIAN_PACKAGE_CONFLICTS weft)
   else()
+    # dpkg-shlibdeps does not always list it.
+    set(CPACK_DEBIAN_PACKAGE_DEPENDS libllvm22)
     # What building a plugin takes.
     set(CPACK_DEBIAN_PACKAGE_SUGGESTS "clang-22, libfmt-dev, libmlir-22-dev, llvm-22-dev, mlir-22-tools")
   endif()

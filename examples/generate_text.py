@@ -11,7 +11,6 @@ import argparse
 import json
 import sys
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -39,27 +38,28 @@ def layer_norm(w: Weights, name: str, x: Array) -> Array:
     return centred * lax.rsqrt(variance + 1e-5) * w[f"{name}.weight"] + w[f"{name}.bias"]
 
 
-def attend(q: Array, keys: Array, values: Array, positions: Array, heads: int) -> Array:
+def attend(q: Array, keys: Array, values: Array, positions: Array) -> Array:
     with jax.named_scope("attention"):
-        q, keys, values = (x.reshape(*x.shape[:2], heads, -1) for x in (q, keys, values))
-        scores = jnp.einsum("bqhd,bkhd->bhqk", q, keys) * q.shape[-1] ** -0.5
-        visible = jnp.arange(keys.shape[1]) <= positions[:, None]
+        scores = jnp.einsum("bhqd,bhkd->bhqk", q, keys) * q.shape[-1] ** -0.5
+        visible = jnp.arange(keys.shape[2]) <= positions[:, None]
         shares = jax.nn.softmax(jnp.where(visible, scores, jnp.finfo(jnp.float32).min))
-        return jnp.einsum("bhqk,bkhd->bqhd", shares, values).reshape(*q.shape[:2], -1)
+        mixed = jnp.einsum("bhqk,bhkd->bqhd", shares, values)
+        return mixed.reshape(*mixed.shape[:2], -1)
 
 
-def next_token(w: Weights, cache: Cache, tokens: Array, start: Array, heads: int) -> Any:
+def next_token(w: Weights, cache: Cache, tokens: Array, start: Array) -> Any:
     """Reads `tokens`, which follow the `start` that are cached. Returns the likeliest next."""
     positions = start + jnp.arange(tokens.shape[1])
     x = w["wte.weight"][tokens].astype(jnp.float32) + w["wpe.weight"][positions]
     updated = []
     for index, (keys, values) in enumerate(cache):
         h = f"h.{index}"
-        q, k, v = jnp.split(dense(w, f"{h}.attn.c_attn", layer_norm(w, f"{h}.ln_1", x)), 3, -1)
-        keys = lax.dynamic_update_slice_in_dim(keys, k.astype(keys.dtype), start, 1)
-        values = lax.dynamic_update_slice_in_dim(values, v.astype(values.dtype), start, 1)
+        qkv = dense(w, f"{h}.attn.c_attn", layer_norm(w, f"{h}.ln_1", x))
+        q, k, v = qkv.reshape(*tokens.shape, 3, keys.shape[1], -1).transpose(2, 0, 3, 1, 4)
+        keys = lax.dynamic_update_slice_in_dim(keys, k.astype(keys.dtype), start, 2)
+        values = lax.dynamic_update_slice_in_dim(values, v.astype(values.dtype), start, 2)
         updated.append((keys, values))
-        x += dense(w, f"{h}.attn.c_proj", attend(q, keys, values, positions, heads))
+        x += dense(w, f"{h}.attn.c_proj", attend(q, keys, values, positions))
         hidden = jax.nn.gelu(dense(w, f"{h}.mlp.c_fc", layer_norm(w, f"{h}.ln_2", x)))
         x += dense(w, f"{h}.mlp.c_proj", hidden)
     logits = layer_norm(w, "ln_f", x[:, -1:]) @ w["wte.weight"].T
@@ -83,11 +83,13 @@ class Model:
             for key, x in load_file(fetch("model.safetensors")).items()
             if x.ndim <= 2 and not key.endswith("masked_bias")
         }
-        function = partial(next_token, heads=self.config["n_head"])
-        self.step = weft.jit(function, target=target, precision=precision, donate_argnames="cache")
+        self.step = weft.jit(
+            next_token, target=target, precision=precision, donate_argnames="cache"
+        )
 
     def cache(self, make: Any, batch: int | str) -> Cache:
-        shape = (batch, self.context, self.config["n_embd"])
+        heads = self.config["n_head"]
+        shape = (batch, heads, self.context, self.config["n_embd"] // heads)
         return [(make(shape, self.dtype), make(shape, self.dtype))] * int(self.config["n_layer"])
 
     def generate(self, prompt: list[int], count: int) -> Iterator[int]:

@@ -71,7 +71,7 @@ def check_programs(prefix, folder):
 
 
 def build_example(name, prefix, folder, *flags):
-    source = prefix / "share/weft/examples" / name
+    source = shutil.copytree(prefix / "share/weft/examples" / name, folder / "source")
     run("cmake", "-S", source, "-B", name, f"-DCMAKE_PREFIX_PATH={prefix}", *flags, cwd=folder)
     run("cmake", "--build", name, cwd=folder)
 
@@ -150,14 +150,13 @@ cmake_minimum_required(VERSION 3.25)
 project(Service LANGUAGES C CXX)
 include(FetchContent)
 set(WEFT_RUNTIME_ONLY ON)
-FetchContent_Declare(weft GIT_REPOSITORY {url} GIT_TAG HEAD
-                     SOURCE_DIR ${{PROJECT_SOURCE_DIR}}/weft
-                     BINARY_DIR ${{PROJECT_SOURCE_DIR}}/weft/build)
+FetchContent_Declare(weft GIT_REPOSITORY {url} GIT_TAG HEAD)
 FetchContent_MakeAvailable(weft)
 add_executable(run_model {ROOT}/examples/c/run_model.c)
 target_link_libraries(run_model PRIVATE Weft::Runtime)
 """)
-    flags = "-DCMAKE_CXX_COMPILER=clang++-22", "-DCMAKE_DISABLE_FIND_PACKAGE_MLIR=ON"
+    # With the system's own compiler, and unoptimised, which is quicker.
+    flags = "-DCMAKE_BUILD_TYPE=None", "-DCMAKE_DISABLE_FIND_PACKAGE_MLIR=ON"
     run("cmake", "-B", "build", *flags, cwd=tmp_path)
     run("cmake", "--build", "build", cwd=tmp_path)
     check_c_program(tmp_path / "build/run_model", tmp_path)

@@ -194,6 +194,31 @@ def test_refuses_bad_models(call, message):
         call()
 
 
+def test_options_reach_the_compiler(tmp_path):
+    layer, dump = ROOT / "test/tools/Inputs/layer.mlir", tmp_path / "dump"
+    weft.compile(layer, keep_f32="dense", dump_to=dump)
+    assert " highest " in (dump / "03-cast-bf16.mlir").read_text()
+    report = weft.report(
+        ROOT / "examples/matmul.mlir",
+        dims={"batch": 512, "width": 512},
+        blocks=(128, 128, 256),
+        ablate=True,
+        advice=0,
+    )
+    assert report["kernels"][0]["block"] == [128, 128, 256]
+    assert report["ablations"]
+
+
+def test_a_plugin_serves_more_than_one_compilation():
+    text = "f (float[2] x) => (float[2] y) <float c = {2.0}> { m = Mul(x, c) y = Tanh(m) }"
+    model, x = onnx_model(text), np.array([0.5, 1.0])
+    plugins = [ROOT / "build/lib/libFaultyPasses.so"]
+    right = weft.compile(model, plugins=plugins, pass_after=["simplify:cse"])
+    wrong = weft.compile(model, plugins=plugins, pass_after=["simplify:wrong-tanh"])
+    np.testing.assert_allclose(right(x), np.tanh(2 * x), rtol=1e-3)
+    np.testing.assert_allclose(wrong(x), 2 * np.tanh(x), rtol=1e-3)
+
+
 def test_reports_match_the_command_line():
     def printed(*words):
         return subprocess.check_output([ROOT / "build/bin/weft", *words], text=True)
