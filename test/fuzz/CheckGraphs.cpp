@@ -1,7 +1,7 @@
-// Compares the targets with the reference on the cases that random_graphs.py writes. Reads a case's
+// Compares the targets with the reference on the cases that graphs/ writes. Reads a case's
 // folder from each line of standard input, and answers with a line that starts with "ok",
 // "refused" or "wrong". One process serves many cases, since starting costs more than checking.
-#include "driver/Compilation.h"
+#include "driver/buckets/Bucketing.h"
 #include "runtime/Elements.h"
 #include "runtime/files/TensorFile.h"
 #include "target/Error.h"
@@ -38,6 +38,9 @@ struct Case {
   std::vector<Run> runs;
   /// Whether to write the inputs and the reference's outputs even if all is well.
   bool save = false;
+  /// The targets pad the named dimensions to their buckets, and the reference does not.
+  NamedDims dims;
+  Buckets buckets;
 };
 
 bool fromJSON(const json::Value &value, Range &range, json::Path path) {
@@ -56,7 +59,8 @@ bool fromJSON(const json::Value &value, Case &test, json::Path path) {
   return keys && keys.map("model", test.model) && keys.map("precision", test.precision) &&
          keys.map("seed", test.seed) && keys.map("inputs", test.inputs) &&
          keys.map("tolerances", test.tolerances) && keys.map("runs", test.runs) &&
-         keys.map("save", test.save);
+         keys.map("save", test.save) && keys.mapOptional("dims", test.dims) &&
+         keys.mapOptional("buckets", test.buckets);
 }
 
 Case readCase(const std::string &path) {
@@ -157,7 +161,7 @@ std::string verdictOf(std::string_view target, const Error &error) {
 std::string check(const std::string &folder) {
   Case test = readCase(folder + "/case.json");
   CompileOptions options{folder + "/" + test.model, std::string(referenceTarget),
-                         findPrecision(test.precision)};
+                         findPrecision(test.precision), Bindings{test.dims}};
   Compilation oracle(options);
   // At bf16 the reference rounds where the targets do. At f32 it shares no rewrite with them.
   Runnable reference = oracle.interpretAfter(options.precision == DType::BF16 ? Stage::CastBf16
@@ -172,10 +176,15 @@ std::string check(const std::string &folder) {
   auto checkRun = [&](const Run &run) -> std::string {
     options.target = run.target;
     options.blocks = run.blocks;
+    options.buckets = test.buckets;
     try {
-      Executable executable = Compilation(options).compileExecutable();
+      ChosenProgram chosen(options);
+      Executable executable = chosen.getCompilation().compileExecutable();
       notePaths(executable.chip, executable.programs.front(), paths);
-      Outcome outcome = onDevice(executable, executable.programs.front()).run(inputs);
+      Runnable padded = onDevice(executable, executable.programs.front());
+      if (!inputs.empty() && padded.inputs.front().shape != inputs.front().shape())
+        paths.insert("padding");
+      Outcome outcome = chosen.atChosenSizes(padded).run(inputs);
       for (auto [position, got, want, tolerance] :
            llvm::enumerate(outcome.outputs, expected, test.tolerances))
         if (std::optional<std::string> detail = difference(got, want, tolerance))

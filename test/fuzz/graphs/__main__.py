@@ -1,6 +1,7 @@
 """Compares both targets with the reference on seeded random graphs, and it with its peers."""
 
 import argparse
+import functools
 import importlib.util
 import json
 import random
@@ -52,8 +53,12 @@ def parse_arguments():
         "--large", type=float, default=0.2, help="the share of graphs that are mostly large matmuls"
     )
     parser.add_argument("--peer", action="store_true", help="also ask XLA, or ONNX Runtime")
+    parser.add_argument("--buckets", action="store_true", help="pad one or two sizes to buckets")
     parser.add_argument("--checker", default="check-graphs", help="the program's path")
-    return parser.parse_args()
+    options = parser.parse_args()
+    if options.buckets and options.format != "onnx":
+        parser.error("only the ONNX graphs have sizes that vary; add --format=onnx")
+    return options
 
 
 def find_generator(options):
@@ -72,7 +77,8 @@ def find_generator(options):
         return stablehlo.generate, peers.ask_xla
     from . import onnx_graphs
 
-    return onnx_graphs.generate, peers.ask_onnx_runtime if options.peer else None
+    generate = functools.partial(onnx_graphs.generate, bucketed=options.buckets)
+    return generate, peers.ask_onnx_runtime if options.peer else None
 
 
 def main():

@@ -18,14 +18,20 @@ BOUND, TOLERANCE = 8, 2e-3
 
 
 class Graph:
-    def __init__(self, seed):
+    def __init__(self, seed, bucketed):
         self.random = random.Random(seed)
         self.numbers = np.random.default_rng(seed)
         self.opset = self.choose(11, 12, 13, 14, 16, 17, 18, 19, 20, 21, 22)
         self.nodes, self.weights = [], []
         self.shape = [self.choose(*SIZES) for _ in range(self.choose(1, 2, 3, 3, 4, 4, 4, 5))]
-        self.input = helper.make_tensor_value_info("x", TensorProto.FLOAT, self.shape)
-        self.x = "x"
+        self.x, self.input_shape = "x", self.shape
+        varying = self.random.sample(range(self.rank), min(self.rank, bucketed * self.choose(1, 2)))
+        # For each dimension that varies, a bucket that is too small for it and the one that serves.
+        self.buckets = {dim: self.buckets_around(self.shape[dim]) for dim in varying}
+
+    def buckets_around(self, size):
+        below = [size - self.choose(1, 2, 4)]
+        return [n for n in below if n > 0] + [size + self.choose(1, 1, 2, 3, 8)]
 
     def choose(self, *options):
         return self.random.choice(options)
@@ -69,9 +75,12 @@ class Graph:
             return self.node(op, self.x, **{key: values}, **attributes)
         return self.node(op, self.x, self.constant(values), **attributes)
 
-    def model(self, output):
+    def model(self, output, sizes):
+        """`sizes` replaces some of the input's, with numbers or with names."""
+        shape = [sizes.get(dim, size) for dim, size in enumerate(self.input_shape)]
+        x = helper.make_tensor_value_info("x", TensorProto.FLOAT, shape)
         result = helper.make_empty_tensor_value_info(output)
-        graph = helper.make_graph(self.nodes, "random", [self.input], [result], self.weights)
+        graph = helper.make_graph(self.nodes, "random", [x], [result], self.weights)
         opsets = [helper.make_opsetid("", self.opset)]
         model = helper.make_model(graph, opset_imports=opsets, ir_version=10)
         return onnx.shape_inference.infer_shapes(model, check_type=True, strict_mode=True)
@@ -227,6 +236,19 @@ def matmul(g):
     return g.node("Gemm", g.x, weights, bias, transB=turned, alpha=0.5, beta=g.choose(0.0, 2.0))
 
 
+def with_itself(g):
+    """Steps whose operands both follow the input's size."""
+    require(g.rank > 1 and max(g.shape[-2:]) < 50)
+    turned = g.node("Transpose", g.x, perm=[*range(g.rank - 2), g.rank - 1, g.rank - 2])
+    scaled = g.node("Mul", turned, g.constant(1 / 64, np.float32))
+    return g.choose(
+        lambda: g.node("MatMul", scaled, g.x),
+        lambda: g.node("MatMul", g.node("Softmax", g.node("MatMul", g.x, scaled), axis=-1), g.x),
+        lambda: g.node("Concat", turned, scaled, axis=g.axis()),
+        lambda: g.node("Reshape", turned, g.node("Shape", g.x)),
+    )()
+
+
 def normalise(g):
     axis = g.axis()
     op = g.choose("Softmax", "LogSoftmax", "Layer", "Instance", "Batch", "LRN")
@@ -274,18 +296,20 @@ def elementwise(g):
 
 
 STEPS = [convolution, pool, resize, rearrange] * 2
-STEPS += [pad, slice, reduce, split, index, order, matmul, normalise, recur, elementwise]
+STEPS += [pad, slice, reduce, split, index, order, matmul, with_itself, normalise, recur, elementwise]
 
 
-def generate(seed, folder, precision, large):
+def generate(seed, folder, precision, large, bucketed=False):
     """Writes a model, and describes it for check-graphs. It is always small, and at f32."""
-    g, left = Graph(seed), 1 + seed % 4
+    g, left = Graph(seed, bucketed), 1 + seed % 4
     while left:
         nodes, weights = len(g.nodes), len(g.weights)
         try:
             ends = [g.constant(end, np.float32) for end in (-BOUND, BOUND)]
             y = g.node("Clip", g.choose(*STEPS)(g), *ends)
-            model = g.model(y)
+            model = g.model(y, {})
+            # A step that suited only this size would leave nothing to pad.
+            g.model(y, {dim: sizes[-1] for dim, sizes in g.buckets.items()})
             shape = [dim.dim_value for dim in model.graph.output[0].type.tensor_type.shape.dim]
             require(min(shape, default=1) > 0 and math.prod(shape) < 200_000 and len(shape) < 6)
             require(model.graph.output[0].type.tensor_type.HasField("shape"))
@@ -293,10 +317,13 @@ def generate(seed, folder, precision, large):
             del g.nodes[nodes:], g.weights[weights:]
             continue
         g.x, g.shape, left = y, shape, left - 1
-    onnx.save(g.model(g.x), folder / "model.onnx")
+    names = {dim: f"n{dim}" for dim in g.buckets}
+    onnx.save(g.model(g.x, names), folder / "model.onnx")
     return {
         "model": "model.onnx",
         "precision": "f32",
         "inputs": [{"bound": 2, "grain": 0.25, "special": False}],
         "tolerances": [TOLERANCE],
+        "dims": {name: g.input_shape[dim] for dim, name in names.items()},
+        "buckets": {name: g.buckets[dim] for dim, name in names.items()},
     }
