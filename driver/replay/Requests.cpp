@@ -93,7 +93,7 @@ bool isComment(const Record &record) {
 /// One column is the one open dimension, whatever title it has or lacks.
 void takeLoneColumn(Sheet &sheet, const std::string &dim) {
   auto isNumber = [](const Record &record) {
-    StringRef cell = StringRef(record.cells.empty() ? "" : record.cells[0]).ltrim("+-");
+    StringRef cell = record.cells.empty() ? "" : StringRef(record.cells[0]).ltrim("+-");
     return !cell.empty() && llvm::isDigit(cell.front());
   };
   auto first = llvm::find_if(sheet.records, isNumber);
