@@ -1,13 +1,36 @@
-// The signatures and numbers here follow cuda.h, and on purpose share nothing with Weft's Driver.h.
+// The signatures, numbers and layouts here follow cuda.h. On purpose they take only the names of
+// types from Weft's Driver.h, since a function may be called through no other type than its own.
 #include "test/runtime/cuda/StandInDriver.h"
 
+#include "runtime/cuda/Driver.h"
 #include "runtime/ptx/Interpreter.h"
 #include "target/Error.h"
 
+#include <bit>
 #include <deque>
 #include <functional>
 
 weft::StandInDriver weft::standInDriver;
+
+namespace weft::cuda {
+
+struct ContextHandle {};
+struct ModuleHandle {};
+struct EventHandle {};
+
+struct FunctionHandle {
+  std::string name;
+  int maxDynamicSharedBytes = 48 << 10;
+};
+
+struct GraphNodeHandle : Launch {};
+/// Only chains of kernels are accepted.
+struct GraphHandle : std::deque<GraphNodeHandle> {};
+struct RunnableGraphHandle : GraphHandle {};
+
+} // namespace weft::cuda
+
+using namespace weft::cuda;
 
 namespace {
 
@@ -19,33 +42,25 @@ enum Result {
   IllegalAddress = 700
 };
 
-struct Function {
-  std::string name;
-  int maxDynamicSharedBytes = 48 << 10;
-};
-
 constexpr uint64_t allocationAddress = 0x7f0000000000;
 
 weft::StandInDriver &state = weft::standInDriver;
-thread_local void *currentContext = nullptr;
+thread_local Context currentContext = nullptr;
 std::optional<weft::ptx::Interpreter> interpreter;
-std::map<std::string, Function> functions;
+std::map<std::string, FunctionHandle> functions;
 std::vector<std::byte> memory;
 std::vector<weft::TensorMap> tensorMaps;
-/// Only chains of kernels are accepted.
-using Graph = std::deque<weft::Launch>;
-std::deque<Graph> graphs;
 /// A trap shows only at the next synchronisation.
 bool trapped = false;
 
 /// Records a call, and runs `body` unless the call is to fail.
-int call(const char *name, const std::function<int()> &body) {
+Status call(const char *name, const std::function<int()> &body) {
   auto failure = state.failures.find(state.calls.size());
   state.calls.emplace_back(name);
-  return failure == state.failures.end() ? body() : failure->second;
+  return Status{failure == state.failures.end() ? body() : failure->second};
 }
 
-int callInContext(const char *name, const std::function<int()> &body) {
+Status callInContext(const char *name, const std::function<int()> &body) {
   return call(name, [&] { return currentContext ? body() : InvalidContext; });
 }
 
@@ -55,9 +70,11 @@ int give(T *place, std::type_identity_t<T> value) {
   return Success;
 }
 
-int acquire(void **handle) {
+template <typename T>
+int acquire(T **handle, T resource = {}) {
+  static std::deque<T> made;
   ++state.liveResources;
-  return give(handle, &state);
+  return give(handle, &made.emplace_back(std::move(resource)));
 }
 
 int release() {
@@ -69,7 +86,7 @@ int release() {
 using MapIndex = size_t;
 
 struct KernelNodeParameters {
-  Function *function;
+  Function function;
   unsigned gridX, gridY, gridZ, blockX, blockY, blockZ, sharedBytes;
   void **parameters, **extra;
 };
@@ -87,12 +104,7 @@ weft::Launch launchOf(const KernelNodeParameters &node) {
   return launch;
 }
 
-int create(Graph **handle, Graph graph) {
-  ++state.liveResources;
-  return give(handle, &graphs.emplace_back(std::move(graph)));
-}
-
-int loadModule(void **module, const char *image, std::map<int, void *> options) {
+int loadModule(Module *module, const char *image, std::map<int, void *> options) {
   state.image = image;
   try {
     interpreter.emplace(image);
@@ -109,73 +121,77 @@ int loadModule(void **module, const char *image, std::map<int, void *> options) 
 
 extern "C" {
 
-int cuGetErrorName(int error, const char **name) {
+Status cuGetErrorName(Status status, const char **name) {
   static const std::map<int, const char *> names = {{100, "CUDA_ERROR_NO_DEVICE"},
                                                     {218, "CUDA_ERROR_INVALID_PTX"},
                                                     {222, "CUDA_ERROR_UNSUPPORTED_PTX_VERSION"},
                                                     {700, "CUDA_ERROR_ILLEGAL_ADDRESS"}};
-  return names.contains(error) ? give(name, names.at(error)) : InvalidValue;
+  auto error = static_cast<int>(status);
+  return Status{names.contains(error) ? give(name, names.at(error)) : InvalidValue};
 }
 
-int cuInit(unsigned flags) {
+Status cuInit(unsigned flags) {
   currentContext = nullptr;
   trapped = false;
   return call(__func__, [&] { return flags ? InvalidValue : Success; });
 }
 
-int cuDeviceGetCount(int *count) {
+Status cuDeviceGetCount(int *count) {
   return call(__func__, [&] { return give(count, state.devices); });
 }
 
-int cuDeviceGet(int *device, int ordinal) {
+Status cuDeviceGet(int *device, int ordinal) {
   return call(__func__, [&] { return give(device, ordinal); });
 }
 
-int cuDeviceGetName(char *name, int length, int) {
+Status cuDeviceGetName(char *name, int length, int) {
   return call(__func__,
               [&] { return snprintf(name, length, "Stand-in") < 0 ? InvalidValue : Success; });
 }
 
-int cuDeviceGetAttribute(int *value, int attribute, int) {
+Status cuDeviceGetAttribute(int *value, DeviceAttribute attribute, int) {
   std::map<int, int> values = {
       {75, state.capability / 10}, {76, state.capability % 10}, {97, state.sharedBytesPerBlock}};
-  return call(__func__, [&] { return give(value, values.at(attribute)); });
+  return call(__func__, [&] { return give(value, values.at(static_cast<int>(attribute))); });
 }
 
-int cuDevicePrimaryCtxRetain(void **context, int) {
+Status cuDevicePrimaryCtxRetain(Context *context, int) {
   return call(__func__, [&] { return acquire(context); });
 }
 
-int cuDevicePrimaryCtxRelease_v2(int) { return call(__func__, release); }
+Status cuDevicePrimaryCtxRelease_v2(int) { return call(__func__, release); }
 
-int cuCtxSetCurrent(void *context) {
+Status cuCtxSetCurrent(Context context) {
   return call(__func__, [&] { return give(&currentContext, context); });
 }
 
-int cuModuleLoadDataEx(void **module, const char *image, unsigned count, int *keys, void **values) {
+Status cuModuleLoadDataEx(Module *module, const char *image, unsigned count, JitOption *keys,
+                          void **values) {
   std::map<int, void *> options;
   for (unsigned index = 0; index < count; ++index)
-    options[keys[index]] = values[index];
+    options[static_cast<int>(keys[index])] = values[index];
   return callInContext(__func__, [&] { return loadModule(module, image, options); });
 }
 
-int cuModuleUnload(void *) { return callInContext(__func__, release); }
+Status cuModuleUnload(Module) { return callInContext(__func__, release); }
 
-int cuModuleGetFunction(Function **function, void *, const char *name) {
+Status cuModuleGetFunction(Function *function, Module, const char *name) {
   return callInContext(__func__, [&] { return give(function, &(functions[name] = {name})); });
 }
 
-int cuFuncGetAttribute(int *value, int attribute, Function *) {
-  return callInContext(__func__, [&] { return attribute == 1 ? give(value, 0) : InvalidValue; });
+Status cuFuncGetAttribute(int *value, FunctionAttribute attribute, Function) {
+  return callInContext(
+      __func__, [&] { return attribute == FunctionAttribute{1} ? give(value, 0) : InvalidValue; });
 }
 
-int cuFuncSetAttribute(Function *function, int attribute, int value) {
+Status cuFuncSetAttribute(Function function, FunctionAttribute attribute, int value) {
   return callInContext(__func__, [&] {
-    return attribute == 8 ? give(&function->maxDynamicSharedBytes, value) : InvalidValue;
+    return attribute == FunctionAttribute{8} ? give(&function->maxDynamicSharedBytes, value)
+                                             : InvalidValue;
   });
 }
 
-int cuMemAlloc_v2(uint64_t *pointer, size_t bytes) {
+Status cuMemAlloc_v2(uint64_t *pointer, size_t bytes) {
   return callInContext(__func__, [&] {
     memory.resize(bytes);
     ++state.liveResources;
@@ -183,77 +199,79 @@ int cuMemAlloc_v2(uint64_t *pointer, size_t bytes) {
   });
 }
 
-int cuMemFree_v2(uint64_t) { return callInContext(__func__, release); }
+Status cuMemFree_v2(uint64_t) { return callInContext(__func__, release); }
 
-int cuMemcpyHtoD_v2(uint64_t destination, const void *source, size_t bytes) {
+Status cuMemcpyHtoD_v2(uint64_t destination, const void *source, size_t bytes) {
   return callInContext(__func__, [&] {
     std::memcpy(&memory.at(destination - allocationAddress), source, bytes);
     return Success;
   });
 }
 
-int cuMemcpyDtoH_v2(void *destination, uint64_t source, size_t bytes) {
+Status cuMemcpyDtoH_v2(void *destination, uint64_t source, size_t bytes) {
   return callInContext(__func__, [&] {
     std::memcpy(destination, &memory.at(source - allocationAddress), bytes);
     return Success;
   });
 }
 
-int cuMemsetD8_v2(uint64_t destination, unsigned char value, size_t bytes) {
+Status cuMemsetD8_v2(uint64_t destination, unsigned char value, size_t bytes) {
   return callInContext(__func__, [&] {
     std::memset(&memory.at(destination - allocationAddress), value, bytes);
     return Success;
   });
 }
 
-int cuTensorMapEncodeTiled(MapIndex *map, int type, uint32_t rank, void *address,
-                           const uint64_t *extents, const uint64_t *strides, const uint32_t *box,
-                           const uint32_t *steps, int interleave, int swizzle, int promotion,
-                           int fill) {
+Status cuTensorMapEncodeTiled(EncodedTensorMap *map, TensorElement type, uint32_t rank,
+                              uint64_t address, const uint64_t *extents, const uint64_t *strides,
+                              const uint32_t *box, const uint32_t *steps,
+                              TensorInterleave interleave, TensorSwizzle swizzle,
+                              TensorPromotion promotion, TensorFill fill) {
   return callInContext(__func__, [&]() -> int {
-    if (reinterpret_cast<uintptr_t>(map) % 64 != 0 || !strides || interleave || promotion > 3 ||
-        fill || std::count(steps, steps + rank, 1) != rank)
+    if (reinterpret_cast<uintptr_t>(map) % 64 != 0 || !strides ||
+        interleave != TensorInterleave{0} || promotion > TensorPromotion{3} ||
+        fill != TensorFill{0} || std::count(steps, steps + rank, 1) != rank)
       return InvalidValue;
-    tensorMaps.push_back(
-        {static_cast<int64_t>(reinterpret_cast<uint64_t>(address) - allocationAddress),
-         std::array{1, 2, 4, 4, 8}.at(type),
-         {extents, extents + rank},
-         {strides, strides + rank - 1},
-         {box, box + rank},
-         std::array{0, 32, 64, 128}.at(swizzle)});
+    tensorMaps.push_back({static_cast<int64_t>(address - allocationAddress),
+                          std::array{1, 2, 4, 4, 8}.at(static_cast<int>(type)),
+                          {extents, extents + rank},
+                          {strides, strides + rank - 1},
+                          {box, box + rank},
+                          std::array{0, 32, 64, 128}.at(static_cast<int>(swizzle))});
     state.lastTensorMap = tensorMaps.back();
-    return give(map, tensorMaps.size() - 1);
+    return give(reinterpret_cast<MapIndex *>(map), tensorMaps.size() - 1);
   });
 }
 
-int cuGraphCreate(Graph **graph, unsigned flags) {
-  return callInContext(__func__, [&]() -> int { return flags ? InvalidValue : create(graph, {}); });
+Status cuGraphCreate(Graph *graph, unsigned flags) {
+  return callInContext(__func__, [&]() -> int { return flags ? InvalidValue : acquire(graph); });
 }
 
-int cuGraphDestroy(Graph *) { return callInContext(__func__, release); }
+Status cuGraphDestroy(Graph) { return callInContext(__func__, release); }
 
-int cuGraphAddKernelNode(weft::Launch **added, Graph *graph, weft::Launch *const *dependencies,
-                         size_t count, const KernelNodeParameters *node) {
+Status cuGraphAddKernelNode(GraphNode *added, Graph graph, const GraphNode *dependencies,
+                            size_t count, const KernelNode *given) {
+  auto node = std::bit_cast<KernelNodeParameters>(*given);
   return callInContext(__func__, [&]() -> int {
     bool chained = graph->empty() ? count == 0 : count == 1 && *dependencies == &graph->back();
-    if (!chained || node->gridY * node->gridZ * node->blockY * node->blockZ != 1 || node->extra ||
-        node->sharedBytes > node->function->maxDynamicSharedBytes)
+    if (!chained || node.gridY * node.gridZ * node.blockY * node.blockZ != 1 || node.extra ||
+        node.sharedBytes > node.function->maxDynamicSharedBytes)
       return InvalidValue;
-    return give(added, &graph->emplace_back(launchOf(*node)));
+    return give(added, &graph->emplace_back(GraphNodeHandle{launchOf(node)}));
   });
 }
 
-int cuGraphInstantiateWithFlags(Graph **runnable, Graph *graph, unsigned long long) {
-  return callInContext(__func__, [&] { return create(runnable, *graph); });
+Status cuGraphInstantiateWithFlags(RunnableGraph *runnable, Graph graph, unsigned long long) {
+  return callInContext(__func__, [&] { return acquire(runnable, {*graph}); });
 }
 
-int cuGraphExecDestroy(Graph *) { return callInContext(__func__, release); }
+Status cuGraphExecDestroy(RunnableGraph) { return callInContext(__func__, release); }
 
-int cuGraphUpload(Graph *, void *) {
+Status cuGraphUpload(RunnableGraph, Stream) {
   return callInContext(__func__, [] { return Success; });
 }
 
-int cuGraphLaunch(Graph *graph, void *) {
+Status cuGraphLaunch(RunnableGraph graph, Stream) {
   return callInContext(__func__, [&] {
     try {
       for (const weft::Launch &launch : *graph)
@@ -265,21 +283,21 @@ int cuGraphLaunch(Graph *graph, void *) {
   });
 }
 
-int cuEventCreate(void **event, unsigned) {
+Status cuEventCreate(Event *event, unsigned) {
   return callInContext(__func__, [&] { return acquire(event); });
 }
 
-int cuEventDestroy_v2(void *) { return callInContext(__func__, release); }
+Status cuEventDestroy_v2(Event) { return callInContext(__func__, release); }
 
-int cuEventRecord(void *, void *) {
+Status cuEventRecord(Event, Stream) {
   return callInContext(__func__, [] { return Success; });
 }
 
-int cuEventSynchronize(void *) {
+Status cuEventSynchronize(Event) {
   return callInContext(__func__, [] { return trapped ? IllegalAddress : Success; });
 }
 
-int cuEventElapsedTime(float *milliseconds, void *, void *) {
+Status cuEventElapsedTime(float *milliseconds, Event, Event) {
   return callInContext(__func__, [&] { return give(milliseconds, 250); });
 }
 
