@@ -62,6 +62,8 @@ if(NOT WEFT_RUNTIME_ONLY)
   configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
   add_test(NAME lit COMMAND ${LIT} -sv ${CMAKE_CURRENT_BINARY_DIR})
   # MLIR's libraries are not instrumented, so they would not undo what its headers poison.
+  # A sanitizer's report aborts, since its usual exit status of 1 would pass for a refusal.
   get_directory_property(tests TESTS)
-  set_property(TEST ${tests} APPEND PROPERTY ENVIRONMENT ASAN_OPTIONS=allow_user_poisoning=0)
+  set_property(TEST ${tests} APPEND PROPERTY ENVIRONMENT
+               ASAN_OPTIONS=allow_user_poisoning=0:abort_on_error=1 UBSAN_OPTIONS=abort_on_error=1)
 endif()
