@@ -58,7 +58,7 @@ def gpu(pick, folder, large):
 
 def blocks(pick, large):
     """Mostly the cost model's choice."""
-    sides = [64, 128, 128, 256] if large else [8, 16, 64, 128, 256, 1024]
+    sides = [32, 64, 128, 128, 192, 256] if large else [8, 16, 64, 128, 256, 1024]
     sizes = [pick.choice(sides) for _ in range(3 if large else pick.choice([2, 3]))]
     return "x".join(map(str, sizes)) if pick.random() < 0.4 else ""
 
