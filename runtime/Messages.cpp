@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 
 namespace weft {
@@ -35,6 +36,14 @@ Error currentError() {
   } catch (const std::exception &error) {
     return {Error::Kind::Fault, error.what()};
   }
+}
+
+int reportCurrentError() {
+  Error error = currentError();
+  std::string message = error.what();
+  std::ranges::replace_if(message, [](unsigned char c) { return std::iscntrl(c); }, ' ');
+  printMessage(Severity::Error, message);
+  return static_cast<int>(error.kind);
 }
 
 } // namespace weft

@@ -13,6 +13,9 @@ void printMessage(Severity severity, std::string_view text);
 /// The exception that is being handled, as what Weft reports.
 Error currentError();
 
+/// Prints that as one line, and returns its exit status.
+int reportCurrentError();
+
 template <typename... Args>
 void note(fmt::format_string<Args...> format, Args &&...args) {
   printMessage(Severity::Note, fmt::format(format, std::forward<Args>(args)...));

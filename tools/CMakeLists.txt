@@ -1,7 +1,7 @@
 find_package(CLI11 REQUIRED)
 
 # Parsing flags takes no time worth optimising, and CLI11 is slow to optimise.
-add_library(WeftCommandLine OBJECT CommandLine.cpp Examples.cpp)
+add_library(WeftCommandLine OBJECT CommandLine.cpp Examples.cpp Flags.cpp)
 target_compile_options(WeftCommandLine PRIVATE -O0)
 target_link_libraries(WeftCommandLine PUBLIC WeftRuntime PRIVATE CLI11::CLI11)
 

@@ -1,4 +1,4 @@
-// The flags and exit statuses of `weft` and `weft-run`.
+// From arguments to an exit status, for `weft` and `weft-run`.
 #pragma once
 
 #include "driver/ReportOptions.h"

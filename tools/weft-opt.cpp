@@ -33,9 +33,8 @@ int main(int argc, char **argv) {
   std::vector<char *> arguments;
   try {
     arguments = loadPlugins(std::span(argv, argc));
-  } catch (const weft::Error &error) {
-    weft::printMessage(weft::Severity::Error, error.what());
-    return 1;
+  } catch (...) {
+    return weft::reportCurrentError();
   }
   return mlir::asMainReturnCode(mlir::MlirOptMain(
       arguments.size(), arguments.data(),

@@ -1,7 +1,7 @@
 // Runs one launch of any compiler's PTX on the interpreter, and prints its counters.
+#include "runtime/Messages.h"
 #include "runtime/files/Files.h"
 #include "runtime/ptx/Interpreter.h"
-#include "target/Error.h"
 
 #include <nlohmann/json.hpp>
 
@@ -17,8 +17,16 @@ namespace {
 
 constexpr int64_t sharedBytesPerBlock = 227 << 10;
 
+Launch readLaunch() {
+  try {
+    return nlohmann::json::parse(std::cin).get<Launch>();
+  } catch (const nlohmann::json::exception &error) {
+    refuse("the launch: {}", error.what());
+  }
+}
+
 void run(const std::string &ptxPath, const std::string &arenaPath) {
-  auto launch = nlohmann::json::parse(std::cin).get<Launch>();
+  Launch launch = readLaunch();
   Tensor text = readFile(ptxPath), before = readFile(arenaPath);
   std::vector<std::byte> arena(before.bytes().begin(), before.bytes().end());
   ptx::Interpreter interpreter(
@@ -30,24 +38,17 @@ void run(const std::string &ptxPath, const std::string &arenaPath) {
   fmt::print("{}", formatCounters(counters));
 }
 
-int fail(Error::Kind kind, std::string_view message) {
-  fmt::print(stderr, "error: {}\n", message);
-  return static_cast<int>(kind);
-}
-
 } // namespace
 } // namespace weft
 
 int main(int argc, char **argv) {
   using namespace weft;
-  if (argc != 3)
-    return fail(Error::Kind::BadUsage, "give two files: weft-ptx PTX ARENA < LAUNCH.json");
   try {
+    if (argc != 3)
+      misuse("give two files: weft-ptx PTX ARENA < LAUNCH.json");
     run(argv[1], argv[2]);
     return 0;
-  } catch (const Error &error) {
-    return fail(error.kind, error.what());
-  } catch (const nlohmann::json::exception &error) {
-    return fail(Error::Kind::BadInput, fmt::format("the launch: {}", error.what()));
+  } catch (...) {
+    return reportCurrentError();
   }
 }

@@ -1,7 +1,7 @@
 #include "driver/workbench/Child.h"
 
 #include "driver/Diagnostics.h"
-#include "target/Error.h"
+#include "runtime/Messages.h"
 
 #include "llvm/Support/ErrorHandling.h"
 
@@ -52,12 +52,9 @@ void endOnSignal(int signal) {
   try {
     Ending ending = job();
     end(ending.kind, ending.message);
-  } catch (const Error &error) {
+  } catch (...) {
+    Error error = currentError();
     end(error.kind == Error::Kind::Fault ? Ending::Fault : Ending::Refusal, error.what());
-  } catch (const std::bad_alloc &) {
-    end(Ending::Refusal, "this machine ran out of memory; use smaller shapes");
-  } catch (const std::exception &error) {
-    end(Ending::Fault, error.what());
   }
 }
 
