@@ -1,91 +1,159 @@
 #include "tools/CommandLine.h"
 
-#include "runtime/Messages.h"
-#include "target/Spelling.h"
-#include "target/Version.h"
 #include "tools/Examples.h"
-#include "tools/Flags.h"
+#include "tools/RunFlags.h"
 
 #include <CLI/CLI.hpp>
-
-#include <csignal>
-#include <cstring>
 
 namespace weft {
 namespace {
 
-/// Refuses the first argument that is neither a command nor one of its flags, if there is one.
-void refuseUnknownWord(CLI::App &app, CLI::App &command, std::string_view help) {
-  std::vector<std::string> unknown = app.remaining(/*recurse=*/true), choices;
-  if (unknown.empty())
-    return;
-  std::string word = unknown.front().substr(0, unknown.front().find('='));
-  if (word.starts_with("-")) {
-    for (const CLI::Option *option : command.get_options())
-      for (const std::string &name : option->get_lnames())
-        choices.push_back(name);
-    size_t dashes = std::min(word.find_first_not_of('-'), word.size());
-    const std::string *meant = findNearest(word.substr(dashes), choices);
-    misuse("there is no flag {}{}; see `{}`", word, meant ? formatSuggestion("--" + *meant) : "",
-           help);
-  }
-  for (const CLI::App *other : command.get_subcommands(/*filter=*/{}))
-    choices.push_back(other->get_name());
-  if (!choices.empty())
-    misuse("there is no command {}{}; see `{}`", word, suggest(word, choices), help);
+void addModelFlags(CLI::App &app, CommandLine &line) {
+  app.add_option("MODEL", line.file, "StableHLO text, ONNX or Weft's IR")->required();
+  app.add_option("--target", line.target,
+                 "reference, systolic[:CHIP] (the default), cuda[:CHIP] or a chip's TOML file");
+  app.add_option("--precision", line.precision, "Of matmul operands; bf16 is the default")
+      ->check(CLI::IsMember({"bf16", "f32"}));
+  app.add_option("--dim", line.dims, "Binds a named dimension")
+      ->type_name("NAME=N")
+      ->allow_extra_args(false);
+  app.add_option("--shape", line.shapes, "Gives an input's shape")
+      ->type_name("INPUT=8x128")
+      ->allow_extra_args(false);
+  app.add_option("--blocks", line.blocks,
+                 "Tiles contractions (RxCxD) or the other kernels (RxC) as near to this as fits")
+      ->type_name("128x256x64");
+  app.add_option("--keep-f32", line.keptInF32, "Keeps the matmuls of a line, name or scope exact")
+      ->type_name("LINE|NAME")
+      ->allow_extra_args(false);
+  app.add_option("--load-pass-plugin", line.plugins, "Loads a library of passes")
+      ->type_name("FILE")
+      ->allow_extra_args(false);
+  app.add_option("--pass-after", line.extraPasses, "Runs more passes after a stage")
+      ->type_name("STAGE:PASS")
+      ->allow_extra_args(false);
 }
 
-/// Nothing if the arguments asked only for help or the version, which has been printed.
-std::optional<CommandLine> parse(Tool tool, int argc, char **argv) {
-  CLI::App app;
-  CommandLine line;
-  app.set_version_flag("--version", "Weft " WEFT_VERSION);
-  (tool == Tool::Weft ? describeWeft : describeWeftRun)(app, line);
-  app.footer(examplesOf(app.get_name()));
-  std::vector<char *> own;
-  for (char *argument : std::span(argv, argc))
-    if (tool == Tool::Weft && std::string_view(argument).starts_with("--mlir-"))
-      line.mlirFlags.emplace_back(argument);
-    else
-      own.push_back(argument);
-  std::string helpFlag = "--help";
-  if (tool == Tool::Weft && own.size() > 1 && std::string_view(own[1]) == "help") {
-    own.erase(own.begin() + 1);
-    own.push_back(helpFlag.data());
-  }
-  try {
-    app.parse(own.size(), own.data());
-  } catch (const CLI::Success &request) {
-    app.exit(request);
-    return std::nullopt;
-  } catch (const CLI::ParseError &error) {
-    std::vector<CLI::App *> commands = app.get_subcommands();
-    std::string help = fmt::format("{} {}--help", app.get_name(),
-                                   commands.empty() ? "" : commands.front()->get_name() + " ");
-    if (dynamic_cast<const CLI::ExtrasError *>(&error) ||
-        dynamic_cast<const CLI::RequiredError *>(&error))
-      refuseUnknownWord(app, commands.empty() ? app : *commands.front(), help);
-    misuse("{}; see `{}`", error.what(), help);
-  }
-  if (line.command.empty())
-    misuse("no command was given; use one such as compile, run or report, and see `weft --help`");
-  return line;
+void addWatchingFlags(CLI::App &app, CommandLine &line) {
+  app.add_option("--dump-to", line.dumpFolder, "Writes the IR after each pass, in numbered files")
+      ->type_name("FOLDER");
+  app.add_flag("--remarks{all}", line.remarks,
+               "Says why fusions, layouts and blocks were chosen; or only those of --remarks=PASS");
+}
+
+void addJobsFlag(CLI::App &app, auto &jobs) {
+  app.add_option("--jobs", jobs, "The most compilations to run at once")
+      ->check(CLI::Range(1, 1000));
+}
+
+void addReportFlags(CLI::App &app, CommandLine &line) {
+  ReportOptions &report = line.report;
+  app.add_flag("--json", report.json, "Prints JSON in place of tables");
+  app.add_flag("--csv", report.csv, "Prints CSV in place of tables")->excludes("--json");
+  app.add_option("--html", report.html, "Also writes a page with charts")->type_name("FILE");
+  app.add_option("--svg", report.svgFolder, "Also writes each chart as a file")
+      ->type_name("FOLDER");
+  app.add_option("--samples", report.sampleDim,
+                 "The dimension that counts samples; by default the batch")
+      ->type_name("NAME");
+  addJobsFlag(app, report.jobs);
+  app.add_option("--cores", line.cores, "Uses only so many cores of a systolic chip")
+      ->check(CLI::PositiveNumber);
+  app.add_option("--operands", line.operands,
+                 "Where arguments and results lie; vmem times one kernel with no DMA")
+      ->check(CLI::IsMember({"hbm", "vmem"}));
+}
+
+void addReplayFlags(CLI::App &app, ReplayOptions &replay) {
+  app.add_option("--requests", replay.requests, "CSV or JSON Lines, with the sizes of each request")
+      ->type_name("FILE")
+      ->required();
+  app.add_option("--buckets", replay.mostBuckets, "How many buckets to choose; 4 by default")
+      ->type_name("K")
+      ->check(CLI::Range(1, 1000));
+  app.add_option("--bound", replay.bounds, "What the one program is for; by default the largest")
+      ->type_name("DIM=N")
+      ->allow_extra_args(false);
+  app.add_option("--column", replay.columns, "The column that holds a dimension")
+      ->type_name("DIM=TITLE")
+      ->allow_extra_args(false);
+  app.add_flag("--json", replay.json, "Prints JSON in place of a table");
+  addJobsFlag(app, replay.jobs);
 }
 
 } // namespace
 
-int runTool(Tool tool, int argc, char **argv, const std::function<void(const CommandLine &)> &act) {
-  // Outgrowing a file size limit is then a failed write, which cleans up after itself.
-  std::signal(SIGXFSZ, SIG_IGN);
-  try {
-    if (std::optional<CommandLine> line = parse(tool, argc, argv))
-      act(*line);
-    if (std::fflush(stdout) != 0)
-      refuse("standard output: cannot write: {}; send it elsewhere", std::strerror(errno));
-    return 0;
-  } catch (...) {
-    return reportCurrentError();
+void describeWeft(CLI::App &app, CommandLine &line) {
+  app.name("weft")->description("Compiles models for a systolic chip or a GPU, and runs them");
+  app.require_subcommand(0, 1);
+  auto addCommand = [&](const std::string &name, const std::string &description) -> CLI::App & {
+    CLI::App &command = *app.add_subcommand(name, description);
+    command.callback([&line, name] { line.command = name; });
+    addModelFlags(command, line);
+    return command;
+  };
+
+  CLI::App &compile = addCommand("compile", "Writes a .weft file, a stage's IR, or the code");
+  compile.add_option("-o,--output", line.output, "By default MODEL's stem and .weft");
+  compile.add_option("--emit", line.emit,
+                     "import, infer-shapes, simplify, cast-bf16, fuse, assign-layouts, tile, "
+                     "plan-memory, asm, ptx or cubin; text goes to standard output");
+
+  CLI::App &run = addCommand("run", "Runs a model, a .weft file or systolic assembly");
+  addRunFlags(run, line.run);
+  for (CLI::App *command : {&compile, &run}) {
+    addWatchingFlags(*command, line);
+    command
+        ->add_option("--buckets", line.buckets,
+                     "Serves every size of a named dimension up to the last, padded to the next")
+        ->type_name("NAME=32,64,128")
+        ->allow_extra_args(false);
   }
+
+  CLI::App &report = addCommand("report", "Prints where the time goes, and what would save some");
+  addReportFlags(report, line);
+  addTraceFlag(report, line.report.trace);
+  report
+      .add_option("--advice", line.report.adviceTries,
+                  "The most changes to try by recompiling; by default a few seconds' worth")
+      ->type_name("N")
+      ->check(CLI::Range(0, 1000));
+  report
+      .add_flag("--ablate", line.report.ablates, "Also times the model without each optimisation")
+      ->excludes("--csv");
+
+  CLI::App &sweep = addCommand("sweep", "Prints the cost at several sizes and on several targets");
+  addReportFlags(sweep, line);
+
+  addReplayFlags(addCommand("replay", "Prices each way to serve requests whose sizes vary"),
+                 line.replay);
+
+  CLI::App &verify = addCommand("verify", "Finds the first pass and op whose values go wrong");
+  CLI::App &reduce = addCommand("reduce", "Shrinks a model that fails to a few ops, as a lit test");
+  for (CLI::App *command : {&verify, &reduce}) {
+    addInputFlags(*command, line.run);
+    addToleranceFlag(*command, line.run);
+  }
+  verify.add_option("--rank", line.rankedOps, "The most ops to round to bf16 alone; 32 by default")
+      ->type_name("N")
+      ->check(CLI::NonNegativeNumber);
+  reduce.add_option("-o,--output", line.output, "By default reduced.mlir");
+
+  CLI::App &diff = *app.add_subcommand("diff", "Compares two reports, kernel by kernel");
+  diff.callback([&line] { line.command = "diff"; });
+  diff.add_option("BEFORE", line.file, "What `weft report --json` printed")->required();
+  diff.add_option("AFTER", line.otherFile, "Another")->required();
+  diff.add_flag("--json", line.report.json, "Prints JSON in place of a table");
+
+  for (CLI::App *command : app.get_subcommands(/*filter=*/{}))
+    command->footer(examplesOf(command->get_name()));
+}
+
+std::vector<std::string> takeMlirFlags(std::span<char *> arguments, CommandLine &line) {
+  std::vector<std::string> own;
+  for (std::string_view argument : arguments)
+    (argument.starts_with("--mlir-") ? line.mlirFlags : own).emplace_back(argument);
+  return own;
 }
 
 } // namespace weft

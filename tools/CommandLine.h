@@ -1,9 +1,10 @@
-// From arguments to an exit status, for `weft` and `weft-run`.
+// The commands and flags of `weft`.
 #pragma once
 
 #include "driver/ReportOptions.h"
 #include "driver/replay/ReplayCommand.h"
 #include "runtime/RunCommand.h"
+#include "tools/Tool.h"
 
 namespace weft {
 
@@ -31,9 +32,10 @@ struct CommandLine {
   std::string otherFile;
 };
 
-enum class Tool { Weft, WeftRun };
+/// Parsing with `app` then fills `line`.
+void describeWeft(CLI::App &app, CommandLine &line);
 
-/// Parses the arguments, calls `act`, prints any error, and returns the exit status.
-int runTool(Tool tool, int argc, char **argv, const std::function<void(const CommandLine &)> &act);
+/// Returns the other arguments.
+std::vector<std::string> takeMlirFlags(std::span<char *> arguments, CommandLine &line);
 
 } // namespace weft

@@ -1,12 +1,15 @@
 #include "runtime/files/Files.h"
 #include "target/ExecutableFile.h"
-#include "tools/CommandLine.h"
+#include "tools/RunFlags.h"
 
 using namespace weft;
 
 int main(int argc, char **argv) {
-  return runTool(Tool::WeftRun, argc, argv, [](const CommandLine &line) {
-    Executable executable = readExecutable(readFile(line.file), line.file);
-    RunCommand(line.run).run(executable, /*dims=*/{}, line.file);
+  std::string file;
+  RunOptions options;
+  auto describe = [&](CLI::App &app) { describeWeftRun(app, file, options); };
+  return runTool({argv + 1, argv + argc}, describe, [&] {
+    Executable executable = readExecutable(readFile(file), file);
+    RunCommand(options).run(executable, /*dims=*/{}, file);
   });
 }

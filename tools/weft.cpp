@@ -63,5 +63,7 @@ int main(int argc, char **argv) {
   llvm::install_fatal_error_handler([](void *, const char *reason, bool) { exitOnFault(reason); });
   llvm::sys::PrintStackTraceOnErrorSignal(argv[0]);
   llvm::sys::AddSignalHandler([](void *) { exitOnFault("it crashed"); }, nullptr);
-  return runTool(Tool::Weft, argc, argv, act);
+  CommandLine line;
+  auto describe = [&](CLI::App &app) { describeWeft(app, line); };
+  return runTool(takeMlirFlags({argv + 1, argv + argc}, line), describe, [&] { act(line); });
 }

@@ -16,16 +16,7 @@ from .manifest import Check, Manifest, Workload
 
 ROOT = Path(__file__).resolve().parents[2]
 MOST_BYTES = 50_000_000
-# The runner's flags are declared with the compiler's, whose options are headers of the driver.
-SOURCES = (
-    "CMakeLists.txt",
-    "cmake/*",
-    "target/**/*",
-    "runtime/**/*",
-    "capi/*",
-    "tools/*",
-    "driver/**/*.h",
-)
+SOURCES = ("CMakeLists.txt", "cmake/*", "target/**/*", "runtime/**/*", "capi/*", "tools/*")
 DEBIAN_PACKAGES = (
     *("libfmt-dev", "libcli11-dev", "libtomlplusplus-dev", "nlohmann-json3-dev", "libhwy-dev"),
     *("libzip-dev", "zlib1g-dev", "libflatbuffers-dev", "flatbuffers-compiler", "libprotozero-dev"),

@@ -3,13 +3,11 @@
 #include "driver/PlannedModel.h"
 #include "ir/graph/Constants.h"
 #include "ir/graph/Model.h"
+#include "passes/KernelProfile.h"
 #include "target/Loops.h"
 
 namespace weft {
 namespace {
-
-/// As `split-contractions` makes them.
-constexpr int64_t passesOfF32 = 6;
 
 tile::BufferType typeOf(Value buffer) { return cast<tile::BufferType>(buffer.getType()); }
 
@@ -37,7 +35,7 @@ void describeWork(tile::KernelOp kernel, KernelReport &report) {
   }
   kernel.walk([&](tile::ContractOp op) {
     if (op.getLhs().getType().getElementType().isF32())
-      report.passes = passesOfF32;
+      report.passes = splitProducts;
   });
   report.cost.seconds = kernel.getSeconds().convertToDouble() * report.runs;
   report.cost.flops = addRuns(0, kernel.getFlops(), report.runs);

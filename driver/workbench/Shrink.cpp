@@ -153,9 +153,7 @@ private:
 
   /// broadcast(splat) -> splat
   static bool foldSplatView(Operation *op) {
-    auto splat = isView(op)
-                     ? dyn_cast_if_present<SplatElementsAttr>(constantElements(op->getOperand(0)))
-                     : nullptr;
+    auto splat = isView(op) ? splatOf(op->getOperand(0)) : nullptr;
     if (!splat)
       return false;
     OpBuilder builder(op);

@@ -19,7 +19,13 @@ USES = {
     "capi/": ["runtime/"],
     "driver/": ["frontend/", "codegen/systolic/", "codegen/cuda/", "capi/"],
     "python/": ["driver/"],
-    "tools/": ["driver/"],
+    # What weft-run and weft-ptx are made of. The first part that matches a path counts.
+    "tools/Examples.": ["runtime/"],
+    "tools/Tool.": ["tools/Examples."],
+    "tools/RunFlags.": ["tools/Tool."],
+    "tools/weft-run.": ["tools/RunFlags."],
+    "tools/weft-ptx.": ["runtime/"],
+    "tools/": ["driver/", "tools/RunFlags."],
 }
 # These use the others as an outsider would, or are no source.
 UNCHECKED = re.compile(r"test|examples|bench|cmake|docs|build.*|\..*")
