@@ -6,6 +6,7 @@
 
 #include <zlib.h>
 
+#include <algorithm>
 #include <bit>
 #include <cstring>
 
@@ -148,8 +149,13 @@ std::vector<Bytes> storeHeader(Builder &out, const Executable &executable) {
   return std::move(allWeights.pieces);
 }
 
-std::vector<int64_t> load(const flatbuffers::Vector<int64_t> *values) {
-  return {values->begin(), values->end()};
+/// Copies the bytes, since the verifier does not check that a vector's elements are aligned.
+template <typename Stored, typename T = std::remove_cv_t<std::remove_pointer_t<Stored>>>
+std::vector<T> load(const flatbuffers::Vector<Stored> *values) {
+  std::vector<T> loaded(values->size());
+  std::copy_n(values->Data(), loaded.size() * sizeof(T),
+              reinterpret_cast<uint8_t *>(loaded.data()));
+  return loaded;
 }
 
 Binding load(const stored::Binding *in) {
@@ -280,14 +286,14 @@ Executable readExecutable(const Tensor &contents, std::string_view place) {
   executable.precision = static_cast<DType>(header->precision());
   int64_t start = roundUp(sizeof(preamble) + preamble.headerBytes, weightsAlignment);
   auto loadWeights = [&](const auto *places, std::vector<Weights> &loaded) {
-    for (const stored::Weights *weights : *places) {
-      int64_t position = weights->position(), bytes = weights->bytes();
+    for (const stored::Weights &weights : load(places)) {
+      int64_t position = weights.position(), bytes = weights.bytes();
       if (position < 0 || bytes < 0 || bytes > contents.size() ||
           position > contents.size() - start - bytes)
         refuseCorrupt(place, "weights lie outside it");
       std::shared_ptr<std::byte> data(contents.storage(),
                                       contents.bytes().data() + start + position);
-      loaded.push_back({weights->offset(), Tensor(DType::U8, {bytes}, data)});
+      loaded.push_back({weights.offset(), Tensor(DType::U8, {bytes}, data)});
     }
   };
   loadWeights(header->weights(), executable.weights);

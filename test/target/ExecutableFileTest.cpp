@@ -4,6 +4,8 @@
 
 #include <gmock/gmock.h>
 
+#include <bit>
+
 namespace weft {
 namespace {
 
@@ -120,6 +122,30 @@ TEST(ExecutableFile, RefusesEveryChangedByte) {
     byte ^= 0x10;
   }
   EXPECT_THAT(refusalOf(file + "x"), HasSubstr("corrupt"));
+}
+
+/// docs/file-formats.md has the offsets.
+std::string withChecksumMended(std::string file) {
+  constexpr uint32_t polynomial = 0xedb88320;
+  uint32_t remainder = ~0U;
+  for (uint8_t byte : file.substr(16)) {
+    remainder ^= byte;
+    for (int bit = 0; bit < 8; ++bit)
+      remainder = (remainder >> 1) ^ (remainder & 1 ? polynomial : 0);
+  }
+  return file.replace(12, 4, std::bit_cast<std::array<char, 4>>(~remainder).data(), 4);
+}
+
+// An offset that moves by a word leaves a vector's elements misaligned, which only UBSan notices.
+TEST(ExecutableFile, ReadsOrRefusesAHeaderWithAnyOffsetMoved) {
+  const std::string file = write(example());
+  ASSERT_EQ(withChecksumMended(file), file);
+  for (size_t word = 32; word < file.size(); word += 4) {
+    std::string moved = file;
+    moved[word] += 4;
+    ASSERT_THAT(refusalOf(withChecksumMended(moved)),
+                testing::AnyOf("accepted", testing::StartsWith("a.weft")));
+  }
 }
 
 TEST(ExecutableFile, RefusesANewerVersion) {
