@@ -14,6 +14,7 @@
 using namespace weft;
 
 struct WeftModel {
+  Tensor file;
   Session session;
   /// Of the last run, if it succeeded.
   std::optional<Outcome> outcome;
@@ -95,7 +96,7 @@ Tensor copyOf(const WeftTensor &given) {
 WeftModel *load(const Tensor &contents, const std::string &place, unsigned flags) {
   if (flags & ~WEFT_COUNT_PTX)
     misuse("the flags {:#x} are unknown; pass 0 or WEFT_COUNT_PTX", flags);
-  return new WeftModel{Session(contents, place, {.counters = flags == WEFT_COUNT_PTX})};
+  return new WeftModel{contents, Session(contents, place, {.counters = flags == WEFT_COUNT_PTX})};
 }
 
 } // namespace
@@ -107,7 +108,9 @@ const char *weft_error() { return lastError.c_str(); }
 WeftStatus weft_load(const char *path, unsigned flags, WeftModel **model) {
   return guard(__func__, [&] {
     require(model, "model") = nullptr;
-    *model = load(readFile(&require(path, "path")), path, flags);
+    // A mapping would change, or fault, if someone wrote to the file.
+    Tensor mapped = readFile(&require(path, "path"));
+    *model = load(copyOf(DType::U8, mapped.shape(), mapped.bytes().data()), path, flags);
   });
 }
 
@@ -119,6 +122,14 @@ WeftStatus weft_load_bytes(const void *bytes, size_t size, unsigned flags, WeftM
 }
 
 void weft_free(WeftModel *model) { delete model; }
+
+WeftStatus weft_bytes(const WeftModel *model, const void **bytes, size_t *size) {
+  return guard(__func__, [&] {
+    std::span<const std::byte> file = require(model, "model").file.bytes();
+    require(bytes, "bytes") = file.data();
+    require(size, "size") = file.size();
+  });
+}
 
 const char *weft_chip(const WeftModel *model) {
   return model ? model->session.chip().name.c_str() : "";

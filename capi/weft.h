@@ -62,13 +62,15 @@ const char *weft_version(void);
 /* The place, cause and remedy of this thread's last failure. It lasts until the next one. */
 const char *weft_error(void);
 
-/* Reads a .weft file, or a copy of its bytes. After a failure *model is null. A file is mapped
- * into memory: while it is loaded it may be deleted or renamed over, but not written to. */
+/* Copies a .weft file, or its bytes, into memory. After a failure *model is null. */
 WeftStatus weft_load(const char *path, unsigned flags, WeftModel **model);
 WeftStatus weft_load_bytes(const void *bytes, size_t size, unsigned flags, WeftModel **model);
 
 /* Frees the model and its device memory. Null is allowed. */
 void weft_free(WeftModel *model);
+
+/* The bytes of the model's file, which last as long as the model. */
+WeftStatus weft_bytes(const WeftModel *model, const void **bytes, size_t *size);
 
 /* The chip that the model was compiled for, such as "v4" or "h100". */
 const char *weft_chip(const WeftModel *model);

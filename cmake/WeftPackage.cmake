@@ -19,9 +19,10 @@ endif()
 install(TARGETS ${programs})
 install(FILES capi/weft.h TYPE INCLUDE)
 install(DIRECTORY target/chips DESTINATION ${CMAKE_INSTALL_DATADIR}/weft)
-install(FILES README.md DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/weft)
+# Beside the examples, so that the manual's links hold.
+install(FILES README.md LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/weft)
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/weft RENAME copyright)
-install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/weft PATTERN *.py EXCLUDE
+install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DATADIR}/weft PATTERN *.py EXCLUDE
         PATTERN __pycache__ EXCLUDE)
 
 # The package's paths are relative to itself, so that an installation can be moved.

@@ -75,7 +75,7 @@ class Model:
 
         self.config = json.loads(Path(fetch("config.json")).read_text())
         self.tokenizer = Tokenizer.from_file(fetch("tokenizer.json"))
-        self.target, self.precision, self.context = target, precision, context
+        self.context = context
         # Decoding waits for memory, so at bf16 the matrices are stored as they are used.
         self.dtype = jnp.bfloat16 if precision == "bf16" else jnp.float32
         self.weights = {
@@ -104,10 +104,7 @@ class Model:
         """Times one step of decoding at each batch size, which needs no values."""
         cache, tokens = self.cache(weft.Spec, "batch"), weft.Spec(("batch", 1), "int32")
         arguments = self.weights, cache, tokens, jnp.int32(0)
-        dims = {"batch": batches}
-        return weft.sweep(
-            self.step, *arguments, dims=dims, target=self.target, precision=self.precision
-        )
+        return weft.sweep(self.step, *arguments, dims={"batch": batches})
 
 
 def transformers_tokens(name: str, prompt: list[int], count: int) -> list[int]:

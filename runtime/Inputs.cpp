@@ -40,9 +40,7 @@ Tensor narrowIntegers(const Tensor &wide, const TensorSpec &spec, std::string_vi
 /// Besides the declared type this takes NumPy's defaults, and f32 for the bf16 that NumPy lacks.
 Tensor convertInput(const NamedTensor &given, const TensorSpec &spec, std::string_view place) {
   const Tensor &tensor = given.tensor;
-  if (tensor.shape() != spec.shape)
-    refuse("{}: input '{}' has shape {}, but the model takes {}; give it that shape", place,
-           spec.name, formatShape(tensor.shape()), formatShape(spec.shape));
+  requireShape(tensor, spec, place);
   std::string_view givenType = given.wasFloat64 ? "f64" : nameOf(tensor.type());
   auto noted = [&](Tensor converted) {
     note("{}: input '{}' was converted from {} to {}", place, spec.name, givenType,
@@ -79,6 +77,12 @@ Tensor randomTensor(const TensorSpec &spec, std::mt19937 &engine) {
 }
 
 } // namespace
+
+void requireShape(const Tensor &tensor, const TensorSpec &spec, std::string_view place) {
+  if (tensor.shape() != spec.shape)
+    refuse("{}: input '{}' has shape {}, but the model takes {}; give it that shape", place,
+           spec.name, formatShape(tensor.shape()), formatShape(spec.shape));
+}
 
 size_t findSpec(std::span<const TensorSpec> specs, const std::string &key, std::string_view role,
                 std::string_view place) {

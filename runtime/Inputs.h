@@ -5,6 +5,8 @@
 
 namespace weft {
 
+void requireShape(const Tensor &tensor, const TensorSpec &spec, std::string_view place);
+
 /// Which of `specs` a key in a tensor file stands for: the one of that name, the Nth for "arr_N",
 /// or the only one for an empty key. Refuses any other key. `role` is "input" or "output".
 size_t findSpec(std::span<const TensorSpec> specs, const std::string &key, std::string_view role,

@@ -23,6 +23,9 @@ void Session::setInput(size_t position, const Tensor &tensor) {
   if (tensor.type() != spec.type && !rounds)
     refuse("{}: input '{}' has type {}, but the model takes {}; convert it", place, spec.name,
            nameOf(tensor.type()), nameOf(spec.type));
+  bool hasOneCase = candidates.size() == 1 && candidates.front().bucket->lengths.empty();
+  if (hasOneCase)
+    requireShape(tensor, spec, place);
   if (!given[position] || given[position]->shape() != tensor.shape())
     chosen.reset();
   given[position] = rounds ? convertFloats(tensor, spec.type) : tensor;

@@ -179,6 +179,9 @@ Sweep makeSweep(const CompileOptions &options, std::span<const std::string> targ
 
   sweep.axis = chooseAxis(dims, sweep.firstReport());
   groupSeries(sweep, dims);
+  // A tracer may depend on the settings of the caller's thread.
+  if (how.modelAt)
+    threads = 1;
   forEachInParallel("finding turning points", sweep.series.size(), threads, [&](size_t number) {
     Series &series = sweep.series[number];
     if (series.points.size() < 2)

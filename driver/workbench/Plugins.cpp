@@ -9,6 +9,8 @@
 #include "mlir/Tools/Plugins/PassPlugin.h"
 #include "llvm/ADT/StringExtras.h"
 
+#include <dlfcn.h>
+
 #include <filesystem>
 
 namespace weft {
@@ -34,13 +36,24 @@ void loadPlugin(const std::string &path) {
   std::error_code ignored;
   if (!std::filesystem::is_regular_file(path, ignored))
     refuse("{}: there is no such plugin; build it, or check the path", path);
-  // The loader would look for a bare name among the system's libraries.
-  llvm::Expected<PassPlugin> plugin = PassPlugin::load(std::filesystem::absolute(path));
-  if (!plugin)
+  auto fail = [&](std::string_view cause) {
     refuse("{}: cannot load the plugin: {}; build it against this Weft, as docs/writing-a-pass.md "
            "shows",
-           path, toString(plugin.takeError()));
-  plugin->registerPassRegistryCallbacks();
+           path, cause);
+  };
+  // MLIR's own loader makes LLVM's symbols global, which breaks a Triton in the same process.
+  // A bare name would be looked for among the system's libraries.
+  void *library = dlopen(std::filesystem::absolute(path).c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (!library)
+    return fail(dlerror());
+  auto *getInfo =
+      reinterpret_cast<PassPluginLibraryInfo (*)()>(dlsym(library, "mlirGetPassPluginInfo"));
+  if (!getInfo)
+    return fail("it has no function mlirGetPassPluginInfo");
+  PassPluginLibraryInfo info = getInfo();
+  if (info.apiVersion != MLIR_PLUGIN_API_VERSION || !info.registerPassRegistryCallbacks)
+    return fail("it is for another version of MLIR");
+  info.registerPassRegistryCallbacks();
 }
 
 std::string nameOf(const ExtraPass &extra) { return extra.pass.substr(0, extra.pass.find('{')); }

@@ -1,10 +1,11 @@
 """Weft compiles tensor programs for CUDA GPUs and an emulated systolic chip, and runs them."""
 
 from ._arrays import Spec
+from ._bridge import Options
 from ._compiler import compile, report, sweep
 from ._errors import Error, Fault, UsageError
 from ._executable import Executable, Run, load, set_limits
-from ._jit import Compilation, Jitted, jit
+from ._jit import Compilation, JitOptions, Jitted, jit
 from ._native import runtime as _runtime
 from ._reports import Report, Sweep
 
@@ -15,7 +16,9 @@ __all__ = [
     "Error",
     "Executable",
     "Fault",
+    "JitOptions",
     "Jitted",
+    "Options",
     "Report",
     "Run",
     "Spec",

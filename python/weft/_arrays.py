@@ -7,7 +7,7 @@ from typing import Any
 
 import ml_dtypes
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 
 from ._errors import Error, UsageError
 
@@ -26,8 +26,10 @@ class Spec:
     shape: tuple[int | str, ...]
     dtype: np.dtype[Any]
 
-    def __init__(self, shape: Iterable[int | str], dtype: DTypeLike = np.float32) -> None:
-        object.__setattr__(self, "shape", (shape,) if isinstance(shape, str) else tuple(shape))
+    def __init__(self, shape: int | str | Iterable[int | str], dtype: Any = np.float32) -> None:
+        if is_instance(dtype, "torch", "dtype"):
+            dtype = str(dtype).removeprefix("torch.")
+        object.__setattr__(self, "shape", (shape,) if isinstance(shape, int | str) else (*shape,))
         object.__setattr__(self, "dtype", np.dtype(dtype))
 
     def __repr__(self) -> str:

@@ -2,9 +2,12 @@
 
 import contextlib
 import ctypes
+import difflib
 import json
+import logging
 import os
 import re
+import signal
 import tempfile
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -16,12 +19,14 @@ from ._errors import UsageError, error_of
 from ._executable import Executable, StrPath
 from ._exported import Exported
 
+log = logging.getLogger("weft")
+
 
 class Options(TypedDict, total=False):
     """Each means what the flag of that name does."""
 
     precision: Literal["bf16", "f32"]
-    shapes: Mapping[str | int, Iterable[int]]
+    shapes: Mapping[Any, Iterable[int]]
     blocks: Iterable[int]
     keep_f32: Iterable[str | int]
     plugins: Iterable[StrPath]
@@ -54,12 +59,33 @@ _SPELLINGS: dict[str, Callable[[Any], Any]] = {
 }
 
 
-def spell_options(options: Options) -> dict[str, Any]:
+def spell_options(options: Mapping[str, Any], others: Iterable[str]) -> dict[str, Any]:
+    """`others` are the keywords that the caller has taken out."""
     if unknown := options.keys() - _SPELLINGS.keys():
+        known = sorted([*_SPELLINGS, *others])
+        nearest = difflib.get_close_matches(min(unknown), known, n=1)
+        guess = f" (did you mean {nearest[0]!r}?)" if nearest else ""
+        hint = "put the model's own keywords in kwargs={...}, or " * ("kwargs" in known)
         raise UsageError(
-            f"there is no option {min(unknown)!r}; use one of: {', '.join(_SPELLINGS)}"
+            f"there is no option {min(unknown)!r}{guess}; {hint}use one of: {', '.join(known)}"
         )
     return {key: _SPELLINGS[key](value) for key, value in options.items() if value is not None}
+
+
+@contextlib.contextmanager
+def _holding_interrupts() -> Iterator[threading.Event]:
+    """ctypes would swallow a KeyboardInterrupt in a callback, so it is raised afterwards."""
+    interrupted, handler = threading.Event(), signal.getsignal(signal.SIGINT)
+    if threading.current_thread() is not threading.main_thread() or not callable(handler):
+        yield interrupted
+        return
+    signal.signal(signal.SIGINT, lambda *_: interrupted.set())
+    try:
+        yield interrupted
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        if interrupted.is_set():
+            signal.raise_signal(signal.SIGINT)
 
 
 class Workspace:
@@ -85,34 +111,34 @@ class Workspace:
         output: StrPath = "",
         model_at: Callable[[dict[str, int]], Path] | None = None,
     ) -> dict[str, str]:
-        """`model_at` may be called on any thread, but on one at a time."""
         replies: dict[str, str] = {}
-        paths, raised, lock = [], [], threading.Lock()
+        paths: list[ctypes.Array[ctypes.c_char]] = []
 
         def reply(key: bytes, text: int, size: int) -> None:
             replies[key.decode()] = _native.text_of(ctypes.string_at(text, size))
 
         def trace(dims: bytes) -> int | None:
-            assert model_at
+            if not model_at or interrupted.is_set():
+                return None
             try:
-                with lock:
-                    paths.append(ctypes.create_string_buffer(bytes(model_at(json.loads(dims)))))
-                    return ctypes.addressof(paths[-1])
+                path = ctypes.create_string_buffer(bytes(model_at(json.loads(dims))))
             # Nothing can be raised through C. The library does without this size.
             except BaseException as error:
-                raised.append(error)
+                log.warning(
+                    "the turning point is rough, as tracing at %s raised %r", dims.decode(), error
+                )
                 return None
+            paths.append(path)
+            return ctypes.addressof(path)
 
-        status = _native.compiler().weft_python_call(
-            os.fsencode(model.path),
-            os.fsencode(output),
-            json.dumps(request).encode(),
-            _native.Tracer(trace) if model_at else _native.Tracer(),
-            _native.Reply(reply),
-        )
-        for error in raised:
-            if not isinstance(error, Exception):
-                raise error
+        with _holding_interrupts() as interrupted:
+            status = _native.compiler().weft_python_call(
+                os.fsencode(model.path),
+                os.fsencode(output),
+                json.dumps(request).encode(),
+                _native.Tracer(trace) if model_at else _native.Tracer(),
+                _native.Reply(reply),
+            )
         if status:
             raise error_of(status, self._own_paths.sub("", model.locate(replies["error"])))
         return {key: self._own_paths.sub("", text) for key, text in replies.items()}

@@ -34,6 +34,13 @@ class _Recording(dict[str, int]):
         return super().__getitem__(name)
 
 
+def _request_of(model: Any, target: Any, options: Options, *others: str) -> dict[str, Any]:
+    """A function of `weft.jit` brings its own target and options, which those given override."""
+    request = dict(model._request) if isinstance(model, Jitted) else {"target": ""}
+    request |= spell_options(options, ["kwargs", "target", "dims", *others])
+    return request | {"target": os.fspath(target)} if target else request
+
+
 def _trace(model: Any, arguments: Arguments, dims: Dims, folder: Path) -> Exported:
     sizes = _Recording(dims)
     if is_instance(model, "torch.nn", "Module"):
@@ -92,7 +99,7 @@ def compile(
     **options: Unpack[Options],
 ) -> Executable:
     """Compiles a model for `target`, which by default is "systolic"."""
-    request = spell_options(options) | {"target": os.fspath(target), "buckets": spell(buckets)}
+    request = _request_of(model, target, options, "buckets") | {"buckets": spell(buckets)}
     if buckets and callable(model):
         raise UsageError(
             "buckets need a file with named dimensions; export the model with them, or use "
@@ -116,8 +123,8 @@ def report(
     **options: Unpack[Options],
 ) -> Report:
     """Says where a model's time goes. `advice` is the most changes to try by recompiling."""
-    request = spell_options(options) | {"command": "report", "target": os.fspath(target)}
-    request |= {"samples": samples, "ablate": bool(ablate)}
+    request = _request_of(model, target, options, "samples", "advice", "ablate")
+    request |= {"command": "report", "samples": samples, "ablate": bool(ablate)}
     if advice is not None:
         request["advice"] = max(int(advice), 0)
     with Workspace.open() as workspace:
@@ -130,7 +137,7 @@ def sweep(
     /,
     *args: Any,
     kwargs: Mapping[str, Any] | None = None,
-    target: StrPath | Iterable[StrPath] = "systolic",
+    target: StrPath | Iterable[StrPath] = "",
     dims: Mapping[str, int | Iterable[int]] | None = None,
     samples: str = "",
     **options: Unpack[Options],
@@ -140,9 +147,16 @@ def sweep(
     A function or a module is traced again at each, and at a few between to find a turning point.
     """
     sizes = {name: as_list(each) for name, each in (dims or {}).items()}
+    request = _request_of(model, "", options, "samples")
+    if target == "":
+        target = [request["target"] or "systolic"]
     targets = target.split(",") if isinstance(target, str) else map(os.fspath, as_list(target))
-    request = spell_options(options) | {"command": "sweep", "targets": list(targets)}
-    request |= {"sweep": spell(sizes), "samples": samples}
+    request |= {
+        "command": "sweep",
+        "targets": [*targets],
+        "sweep": spell(sizes),
+        "samples": samples,
+    }
     if not request["targets"] or not all(sizes.values()):
         raise UsageError("the sweep has no points; give a target, and a size for each dimension")
     arguments = args, dict(kwargs or {})

@@ -1,16 +1,17 @@
 """A compiled model, over the C API."""
 
+import contextlib
 import ctypes
 import os
+import re
 import secrets
-import shutil
 import threading
 import weakref
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import count, takewhile
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn, Self
 
 import numpy as np
 
@@ -62,9 +63,6 @@ class Executable:
         flags = _native.COUNT_PTX if count_ptx else 0
         runtime().weft_load(os.fsencode(path), flags, self._model)
         weakref.finalize(self, runtime().weft_free, self._model).atexit = False
-        # For `save`, since a file that `compile` made is soon deleted.
-        self._file = open(path, "rb")  # noqa: SIM115
-        weakref.finalize(self, self._file.close)
         self._lock = threading.Lock()
 
         self.chip = text_of(runtime().weft_chip(self._model))
@@ -87,11 +85,23 @@ class Executable:
     def __repr__(self) -> str:
         return f"<weft.Executable {self._name} for {self.chip}>"
 
+    # It owns its device, so like a function it is its own copy.
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(f"{self} cannot be pickled; write it with save, and read it with weft.load")
+
     def __call__(self, /, *inputs: Any, **named: Any) -> Any:
         """Runs the model, as the function or module that it came from would be called.
 
         That of a file returns its one output as a NumPy array, or else a tuple of them.
         """
+        if self._trees and self._kept:
+            raise UsageError(f"{self._name} has kept inputs; pass the others, flat, to its run")
         if self._trees:
             return self._trees.unflatten(self.run(*self._trees.flatten((inputs, named))))
         outputs = self.run(*inputs, **named)
@@ -99,19 +109,16 @@ class Executable:
 
     def run(self, /, *inputs: Any, **named: Any) -> tuple[Array, ...]:
         """Runs it on flat arrays. `inputs` stand, in order, for those that are not kept."""
-        with self._lock:
+        with self._turn():
             for position, value in self._match(inputs, named).items():
                 self._set(position, value)
-            try:
-                runtime().weft_run(self._model)
-            except Error as error:
-                raise type(error)(str(error).replace(self._path, self._name)) from None
+            runtime().weft_run(self._model)
             self.last_run = Run(text_of(runtime().weft_machine(self._model)), self._counters())
             return tuple(map(self._output, range(len(self._outputs))))
 
     def keep(self, /, **named: Any) -> None:
         """Copies inputs, such as weights, that later runs leave out."""
-        with self._lock:
+        with self._turn():
             for name, value in named.items():
                 self._set(self._position_of(name), value)
                 self._kept.add(self._position_of(name))
@@ -120,15 +127,30 @@ class Executable:
         """Writes the .weft file. A failure keeps any earlier one."""
         whole = Path(path).resolve()
         part = whole.with_name(f".weft-{secrets.token_hex(8)}")
+        start, size = ctypes.c_void_p(), ctypes.c_size_t()
+        runtime().weft_bytes(self._model, start, size)
         try:
-            with self._lock, part.open("xb") as file:
-                self._file.seek(0)
-                shutil.copyfileobj(self._file, file)
+            with part.open("xb") as file:
+                file.write((ctypes.c_char * size.value).from_address(start.value or 0))
             part.replace(whole)
         except OSError as error:
             raise OSError(error.errno, error.strerror, os.fspath(path)) from None
         finally:
             part.unlink(missing_ok=True)
+
+    @contextlib.contextmanager
+    def _turn(self) -> Iterator[None]:
+        """Keeps other threads out, and gives errors the names that the user knows."""
+        try:
+            with self._lock:
+                yield
+        except Error as error:
+            message = str(error).replace(self._path, self._name)
+            if names := self._trees and self._trees.names:
+                message = re.sub(
+                    r"input 'arr_(\d+)'", lambda m: f"{m[0]} ({names[int(m[1])]})", message
+                )
+            raise type(error)(message) from None
 
     def _describe(
         self, count: Callable[..., int], get: Callable[..., None]
@@ -170,7 +192,8 @@ class Executable:
         return given
 
     def _set(self, position: int, value: Any) -> None:
-        if value is not None and position in self._held and self._held[position]() is value:
+        is_immutable = is_instance(value, "jax", "Array") and not value.is_deleted()
+        if is_immutable and position in self._held and self._held[position]() is value:
             return
         self._held.pop(position, None)
         name, spec = self._inputs[position]
@@ -179,7 +202,7 @@ class Executable:
         code = DTYPES.index(spec.dtype)
         tensor = Tensor(None, code, array.ndim, shape, array.ctypes.data, array.nbytes)
         runtime().weft_set_input(self._model, position, tensor)
-        if is_instance(value, "jax", "Array"):
+        if is_immutable:
             self._held[position] = weakref.ref(value)
 
     def _output(self, position: int) -> Array:

@@ -17,6 +17,8 @@ class Trees:
 
     flatten: Callable[[Arguments], list[Any]]
     unflatten: Callable[[tuple[Array, ...]], Any]
+    # The user's names for the flat inputs, where the file has none.
+    names: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from ._arrays import Array, Spec
+from ._arrays import Array, Spec, is_instance
 from ._errors import UsageError
 from ._exported import Arguments, Exported, Trees, name_of
 
@@ -49,11 +49,26 @@ class Tracer:
                     self._numbers.add(number)
 
     def trace(self, arguments: Arguments) -> Any:
+        leaves = jax.tree.leaves(self.dynamic(arguments))
+        if any(is_instance(leaf, "torch", "Tensor") for leaf in leaves):
+            raise UsageError(
+                f"{self.name} is traced by JAX, which takes no tensors of PyTorch's; give "
+                "weft.compile a torch.nn.Module"
+            )
         token = is_tracing.set(True)
         try:
-            return self.jitted.trace(*arguments[0], **arguments[1])
+            traced = self.jitted.trace(*arguments[0], **arguments[1])
         finally:
             is_tracing.reset(token)
+        # What a function closes over becomes an argument, unless it is a constant.
+        if len(traced.jaxpr.in_avals) > len(leaves) or any(
+            isinstance(leaf, jax.core.Tracer | jax.Ref) for leaf in [*leaves, *traced.jaxpr.consts]
+        ):
+            raise UsageError(
+                f"{self.name} reads a Ref, or a value inside one of JAX's transformations, which "
+                "XLA would run; pass arrays, and put weft.jit outermost: weft.jit(jax.grad(f))"
+            )
+        return traced
 
     def dynamic(self, arguments: Arguments) -> Arguments:
         args, kwargs = arguments
@@ -64,25 +79,17 @@ class Tracer:
 
     def describe(self, arguments: Arguments) -> dict[str, str]:
         """What a compilation depends on, by each argument's name and path."""
-        args, kwargs = arguments
-        named = [(self._name_at(n), self._is_static(n, len(args)), v) for n, v in enumerate(args)]
-        named += [(name, name in self._names, value) for name, value in kwargs.items()]
-        facts = {}
-        for name, is_static, value in named:
-            if is_static:
-                facts[name] = repr(value)
-                continue
-            for path, leaf in jax.tree_util.tree_leaves_with_path(value):
-                kind = jax.typeof(leaf)
-                weak = "weakly typed " if kind.weak_type else ""
-                facts[name + jax.tree_util.keystr(path)] = f"{weak}{kind.dtype}{list(kind.shape)}"
+        facts = {name: repr(value) for name, value in self._static(arguments).items()}
+        for name, leaf in self._named_leaves(arguments):
+            kind = jax.typeof(leaf)
+            facts[name] = f"{'weakly typed ' * kind.weak_type}{kind.dtype}{list(kind.shape)}"
         return facts
 
-    def export(self, traced: Any, folder: Path) -> Exported:
+    def export(self, traced: Any, examples: Arguments, folder: Path) -> Exported:
         text = traced.lower().as_text(debug_info=True)
         path = folder / f"{self.name}.mlir"
         path.write_text(text, encoding="utf-8")
-        structure, results = traced.in_tree, traced.out_info
+        structure, results, static = traced.in_tree, traced.out_info, self._static(examples)
 
         def flatten(arguments: Arguments) -> list[Any]:
             leaves, given = jax.tree.flatten(self.dynamic(arguments))
@@ -91,13 +98,38 @@ class Tracer:
                     f"{self.name}: its arguments are {given}, but it was compiled for {structure}; "
                     "nest them in the same way, or use weft.jit"
                 )
+            if self._static(arguments) != static:
+                raise UsageError(
+                    f"{self.name}: its static arguments are {self._static(arguments)}, but it was "
+                    f"compiled for {static}; compile it again, or use weft.jit"
+                )
             return [_to_input(leaf) for leaf in leaves]
 
         def unflatten(outputs: tuple[Array, ...]) -> Any:
             kinds, tree = jax.tree.flatten(results)
             return tree.unflatten(_to_result(*pair) for pair in zip(outputs, kinds, strict=True))
 
-        return Exported(path, Trees(flatten, unflatten), partial(_locate, path, text))
+        names = tuple(name for name, _ in self._named_leaves(examples))
+        return Exported(path, Trees(flatten, unflatten, names), partial(_locate, path, text))
+
+    def _static(self, arguments: Arguments) -> dict[str, Any]:
+        args, kwargs = arguments
+        return {
+            self._name_at(n): value for n, value in enumerate(args) if self._is_static(n, len(args))
+        } | {name: value for name, value in kwargs.items() if name in self._names}
+
+    def _named_leaves(self, arguments: Arguments) -> list[tuple[str, Any]]:
+        """In the order of the flat inputs."""
+        args, kwargs = arguments
+        trees = [
+            (self._name_at(n), x) for n, x in enumerate(args) if not self._is_static(n, len(args))
+        ]
+        trees += [(name, kwargs[name]) for name in sorted(kwargs.keys() - self._names)]
+        return [
+            (name + jax.tree_util.keystr(path), leaf)
+            for name, tree in trees
+            for path, leaf in jax.tree_util.tree_leaves_with_path(tree)
+        ]
 
     def _is_static(self, number: int, count: int) -> bool:
         return number in self._numbers or number - count in self._numbers
@@ -155,10 +187,6 @@ def _locate(path: Path, text: str, message: str) -> str:
     return re.sub(place, lambda found: source_of(int(found[1]) - 1) or found[0], message)
 
 
-def has_tracers(arguments: Arguments) -> bool:
-    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(arguments))
-
-
 def _rewrap(jitted: Any, arguments: Arguments) -> Tracer:
     """Keeps what a `jax.jit` donates, and its unused arguments too."""
     args, kwargs = jitted.trace(*arguments[0], **arguments[1]).args_info
@@ -190,4 +218,4 @@ def export(model: Any, arguments: Arguments, dims: Mapping[str, int], folder: Pa
         tracer = (
             _rewrap(model, arguments) if isinstance(model, jax.stages.Wrapped) else Tracer(model)
         )
-    return tracer.export(tracer.trace(arguments), folder)
+    return tracer.export(tracer.trace(arguments), arguments, folder)

@@ -1,24 +1,21 @@
 """weft.jit."""
 
 import functools
-import logging
 import os
 import threading
 import time
 import types
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, Generic, ParamSpec, TypeVar, Unpack, overload
+from typing import Any, Generic, ParamSpec, Self, TypeVar, Unpack, overload
 
-from ._bridge import Options, Workspace, spell_options
-from ._errors import UsageError
+from ._bridge import Options, Workspace, log, spell_options
 from ._executable import Executable, Run, StrPath
 from ._exported import Arguments
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
-_log = logging.getLogger("weft")
 _MOST_CHANGES_SHOWN = 3
 _FOR_JAX = ("static_argnums", "static_argnames", "donate_argnums", "donate_argnames")
 
@@ -27,10 +24,10 @@ class JitOptions(Options, total=False):
     """The last four are those of `jax.jit`."""
 
     target: StrPath
-    static_argnums: int | Iterable[int]
-    static_argnames: str | Iterable[str]
-    donate_argnums: int | Iterable[int]
-    donate_argnames: str | Iterable[str]
+    static_argnums: int | Iterable[int] | None
+    static_argnames: str | Iterable[str] | None
+    donate_argnums: int | Iterable[int] | None
+    donate_argnames: str | Iterable[str] | None
 
 
 @dataclass(frozen=True)
@@ -60,13 +57,15 @@ def _explain(arguments: dict[str, str], earlier: list[Compilation]) -> str:
     if len(changes) > _MOST_CHANGES_SHOWN:
         changes[_MOST_CHANGES_SHOWN:] = [f"{len(changes) - _MOST_CHANGES_SHOWN} more changed"]
     return "; ".join(changes) or (
-        "its arrays are alike, but they are nested or passed in another way, a static argument is "
-        "a new object, or one of JAX's settings changed"
+        "its arrays are alike, but they are nested or passed in another way, a static field or "
+        "argument is another, or one of JAX's settings changed"
     )
 
 
 class Jitted(Generic[P, R]):
     """A JAX function that Weft compiles at its first call with each set of shapes."""
+
+    __name__: str
 
     def __init__(self, function: Callable[P, R], **options: Unpack[JitOptions]) -> None:
         from . import _jax
@@ -75,7 +74,9 @@ class Jitted(Generic[P, R]):
         rest: Any = dict(options)
         for_jax = {key: rest.pop(key) for key in _FOR_JAX if key in rest}
         self._tracer = _jax.Tracer(function, **for_jax)
-        self._request = {"target": os.fspath(rest.pop("target", ""))} | spell_options(rest)
+        self._request = {"target": os.fspath(rest.pop("target", ""))} | spell_options(
+            rest, ["target", *_FOR_JAX]
+        )
         self._cache: dict[Any, Compilation] = {}
         self._lock = threading.Lock()
         self.last_run: Run | None = None
@@ -90,6 +91,9 @@ class Jitted(Generic[P, R]):
         self._cache.clear()
         self._tracer.jitted.clear_cache()
 
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
     def __get__(self, instance: object, owner: object = None) -> Any:
         return self if instance is None else types.MethodType(self, instance)
 
@@ -100,11 +104,6 @@ class Jitted(Generic[P, R]):
         if _jax.is_tracing.get():
             result = self._tracer.jitted(*args, **kwargs)
             return result
-        if _jax.has_tracers(self._tracer.dynamic((args, kwargs))):
-            raise UsageError(
-                f"{self._tracer.name} was called inside one of JAX's transformations, which would "
-                "run it on XLA; put weft.jit outermost, as in weft.jit(jax.grad(f))"
-            )
         executable = self._compile((args, kwargs)).executable
         result = executable(*args, **kwargs)
         self.last_run = executable.last_run
@@ -116,17 +115,18 @@ class Jitted(Generic[P, R]):
         key = traced.jaxpr, traced.in_tree
         with self._lock:
             if key not in self._cache:
-                self._cache[key] = self._compile_anew(traced, self._tracer.describe(arguments))
+                self._cache[key] = self._compile_anew(traced, arguments)
             return self._cache[key]
 
-    def _compile_anew(self, traced: Any, arguments: dict[str, str]) -> Compilation:
-        reason, start = _explain(arguments, self.compilations), time.perf_counter()
+    def _compile_anew(self, traced: Any, arguments: Arguments) -> Compilation:
+        facts = self._tracer.describe(arguments)
+        reason, start = _explain(facts, self.compilations), time.perf_counter()
         if self._cache:
-            _log.warning("weft.jit recompiles %s: %s", self._tracer.name, reason)
+            log.warning("weft.jit recompiles %s: %s", self._tracer.name, reason)
         with Workspace.open() as workspace:
-            exported = self._tracer.export(traced, workspace.new_folder())
+            exported = self._tracer.export(traced, arguments, workspace.new_folder())
             executable = workspace.compile(exported, self._request)
-        return Compilation(reason, time.perf_counter() - start, arguments, executable)
+        return Compilation(reason, time.perf_counter() - start, facts, executable)
 
 
 @overload

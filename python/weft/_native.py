@@ -47,6 +47,7 @@ _FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "weft_version": (c_char_p,),
     "weft_error": (c_char_p,),
     "weft_load": (c_int, c_char_p, c_uint, POINTER(c_void_p)),
+    "weft_bytes": (c_int, c_void_p, POINTER(c_void_p), POINTER(c_size_t)),
     "weft_free": (None, c_void_p),
     "weft_chip": (c_char_p, c_void_p),
     "weft_input_count": (c_size_t, c_void_p),

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.export import graph_signature as signature
 from torch.utils import _pytree as pytree
 
 from ._arrays import BF16, Array, Spec
@@ -19,10 +20,23 @@ def _to_tensor(array: Array) -> Any:
     return torch.from_dlpack(array)
 
 
-def _flatten(arguments: Arguments) -> tuple[list[Any], Any]:
-    args, kwargs = arguments
-    leaves, structure = pytree.tree_flatten((args, dict(sorted(kwargs.items()))))
-    return leaves, structure
+def _by_path(arguments: Arguments) -> dict[str, Any]:
+    """So that the order of a dictionary's keys does not count."""
+    return {pytree.keystr(path): leaf for path, leaf in pytree.tree_leaves_with_path(arguments)}
+
+
+def _refuse_updates(name: str, outputs: list[Any]) -> None:
+    for output in outputs:
+        if output.kind.name == "USER_INPUT_MUTATION":
+            raise Error(
+                f"{name} overwrites its argument {output.target}, which a compiled model cannot; "
+                "clone it first, or drop inplace=True"
+            )
+        if output.target:
+            raise Error(
+                f"{name} updates {output.target} as it runs, which a compiled model cannot; call "
+                "its eval() first, or return the new value"
+            )
 
 
 def export(module: Any, arguments: Arguments, dims: Mapping[str, int], folder: Path) -> Exported:
@@ -35,36 +49,38 @@ def export(module: Any, arguments: Arguments, dims: Mapping[str, int], folder: P
         return _to_tensor(leaf.copy()) if isinstance(leaf, np.ndarray) else leaf
 
     name = name_of(module)
-    leaves, structure = _flatten(arguments)
-    leaves = [example(leaf) for leaf in leaves]
-    program = torch.export.export(module, *pytree.tree_unflatten(leaves, structure))
-    program = program.run_decompositions({})
-    if updated := [s.target for s in program.graph_signature.output_specs if s.target]:
-        raise Error(
-            f"{name} updates {updated[0]} as it runs, which a compiled model cannot; call its "
-            "eval() first, or return the new value"
-        )
+    arguments = pytree.tree_map(example, arguments)
+    program = torch.export.export(module, *arguments).run_decompositions({})
+    _refuse_updates(name, program.graph_signature.output_specs)
     path = folder / f"{name}.onnx"
     torch.onnx.export(program, f=path, verbose=False, external_data=True)
 
     # Whatever is no tensor has been compiled in.
-    fixed = {n: leaf for n, leaf in enumerate(leaves) if not isinstance(leaf, torch.Tensor)}
+    examples = _by_path(arguments)
+    paths = list(examples)
+    fixed = {key: leaf for key, leaf in examples.items() if not isinstance(leaf, torch.Tensor)}
     results = [spec.arg for spec in program.graph_signature.output_specs]
     result_structure = program.call_spec.out_spec
 
     def flatten(arguments: Arguments) -> list[Any]:
-        given, nesting = _flatten(arguments)
-        if nesting != structure or any(not _is_same(given[n], leaf) for n, leaf in fixed.items()):
+        given = _by_path(arguments)
+        if given.keys() != {*paths} or not all(_is_same(given[key], fixed[key]) for key in fixed):
             raise UsageError(
                 f"{name}: its arguments differ from the examples in more than their tensors' "
                 "values; pass them in the same way, or compile it again"
             )
-        return [leaf for n, leaf in enumerate(given) if n not in fixed]
+        return [given[key] for key in paths if key not in fixed]
 
     def unflatten(outputs: tuple[Array, ...]) -> Any:
         tensors = map(_to_tensor, outputs)
-        values = [each.value if hasattr(each, "value") else next(tensors) for each in results]
-        return pytree.tree_unflatten(values, result_structure)
+
+        def result(kind: Any) -> Any:
+            if isinstance(kind, signature.ConstantArgument):
+                return kind.value
+            is_tensor = isinstance(kind, signature.TensorArgument)
+            return next(tensors) if is_tensor else next(tensors).item()
+
+        return pytree.tree_unflatten(map(result, results), result_structure)
 
     return Exported(path, Trees(flatten, unflatten))
 

@@ -236,15 +236,10 @@ TEST_F(CApi, RefusesBadInputsAndStaysUsable) {
   EXPECT_THAT(set(WEFT_F32, Shape(200, 1), 4), HasSubstr("the rank is 200"));
   EXPECT_THAT(set(WEFT_F32, {16, 128}, bytes, false), HasSubstr("`data` is null"));
 
+  EXPECT_THAT(set(WEFT_F32, {128, 16}, bytes),
+              HasSubstr("has shape 128x16, but the model takes 16x128"));
   model.set(2);
   EXPECT_THAT(model.run(), Each(4));
-  set(WEFT_F32, {128, 16}, bytes);
-  EXPECT_THAT(failure(weft_run(model)), HasSubstr("has shape 128x16, but the model takes 16x128"));
-  WeftTensor stale{};
-  weft_output(model, 0, &stale);
-  EXPECT_EQ(stale.data, nullptr);
-  model.set(5);
-  EXPECT_THAT(model.run(), Each(25));
 }
 
 TEST_F(CApi, SetsLimits) {
@@ -253,6 +248,22 @@ TEST_F(CApi, SetsLimits) {
   EXPECT_EQ(runLimits().trips, 7);
   EXPECT_EQ(runLimits().instructions, RunLimits().instructions);
   runLimits() = {};
+}
+
+TEST_F(CApi, LeavesNoOutputOfAnEarlierRunAfterAFailure) {
+  Executable executable = square(/*onCuda=*/true);
+  // The low byte of x[0] is 0 for 1, and not for 1.1.
+  executable.programs.front().loops = {{.begin = 0, .end = 1, .condition = 0}};
+  Model model(executable);
+  model.set(1);
+  model.run();
+  model.set(1.1F);
+  weft_set_limits(3, 0);
+  EXPECT_THAT(failure(weft_run(model)), HasSubstr("1 a loop's condition still holds"));
+  runLimits() = {};
+  WeftTensor output{};
+  weft_output(model, 0, &output);
+  EXPECT_EQ(output.data, nullptr);
 }
 
 } // namespace

@@ -45,6 +45,21 @@ def test_one_example_for_two_inputs():
 def test_refuses_a_module_that_updates_itself():
     with pytest.raises(weft.Error, match=r"Net updates body\.1\..*eval\(\)"):
         weft.compile(Net(), PIXELS)
+    with pytest.raises(weft.Error, match="overwrites its argument"):
+        weft.compile(nn.ReLU(inplace=True), PIXELS)
+    with pytest.raises(weft.UsageError, match=r"give weft\.compile a torch\.nn\.Module"):
+        weft.compile(torch.relu, PIXELS)
+
+
+def test_dictionaries_in_any_order_and_a_number_out():
+    class Gap(nn.Module):
+        def forward(self, pair):
+            return (pair["a"] - pair["b"]).sum().item()
+
+    spec = weft.Spec(4, torch.float32)
+    model = weft.compile(Gap().eval(), {"b": spec, "a": spec})
+    gap = model({"a": torch.ones(4), "b": torch.zeros(4)})
+    assert (type(gap), gap) == (float, 4)
 
 
 def test_reports_and_sweeps():

@@ -1,6 +1,11 @@
 """Models that are files, and the arrays that go in and out."""
 
 import array
+import copy
+import ctypes
+import gc
+import os
+import pickle
 import shutil
 import subprocess
 import sys
@@ -135,6 +140,20 @@ def test_saves_what_the_command_line_writes(tmp_path, scale):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["python.weft", "scale.weft"]
 
 
+def test_needs_its_file_no_longer(tmp_path, scale):
+    scale.save(tmp_path / "scale.weft")
+    open_files = len(os.listdir("/proc/self/fd"))
+    model = copy.deepcopy(copy.copy(weft.load(tmp_path / "scale.weft")))
+    assert len(os.listdir("/proc/self/fd")) <= open_files
+    (tmp_path / "scale.weft").write_bytes(b"")
+    gc.collect()
+    np.testing.assert_array_equal(model(X, N), 2 * X)
+    model.save(tmp_path / "scale.weft")
+    assert weft.load(tmp_path / "scale.weft").inputs == scale.inputs
+    with pytest.raises(TypeError, match="write it with save"):
+        pickle.dumps(model)
+
+
 def test_running_a_file_loads_no_compiler_or_framework(tmp_path, scale):
     scale.save(tmp_path / "scale.weft")
     script = (
@@ -217,6 +236,8 @@ def test_a_plugin_serves_more_than_one_compilation():
     wrong = weft.compile(model, plugins=plugins, pass_after=["simplify:wrong-tanh"])
     np.testing.assert_allclose(right(x), np.tanh(2 * x), rtol=1e-3)
     np.testing.assert_allclose(wrong(x), 2 * np.tanh(x), rtol=1e-3)
+    # Triton, which PyTorch imports, has an LLVM of its own and aborts if it sees another.
+    assert not hasattr(ctypes.CDLL(None), "LLVMContextCreate")
 
 
 def test_reports_match_the_command_line():

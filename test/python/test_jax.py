@@ -1,5 +1,7 @@
 """weft.jit beside jax.jit, and functions as models."""
 
+import copy
+import signal
 from functools import partial
 
 import jax
@@ -129,9 +131,51 @@ def test_methods_and_nesting():
     assert len(Scaler.twice.compilations) == 1
 
 
-def test_never_runs_on_xla_in_silence():
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: jax.grad(weft.jit(loss))(PARAMS, X),
+        lambda: jax.grad(lambda w: weft.jit(lambda x: (w * x).sum())(X))(2.0),
+        lambda: weft.jit(lambda ref: ref[...].sum())(jax.new_ref(X)),
+        lambda: weft.jit(partial(lambda ref, x: ref[...] + x, jax.new_ref(X)))(X),
+    ],
+)
+def test_never_runs_on_xla_in_silence(call):
     with pytest.raises(weft.UsageError, match=r"put weft\.jit outermost"):
-        jax.grad(weft.jit(loss))(PARAMS, X)
+        call()
+
+
+def test_a_deleted_array_is_not_read_from_the_device():
+    model, x = weft.compile(jnp.negative, X), X + 1
+    model(x)
+    x.delete()
+    with pytest.raises(RuntimeError, match="deleted"):
+        model(x)
+
+
+def test_compile_takes_the_options_and_static_arguments_of_weft_jit():
+    jitted = weft.jit(lambda x, n: x * n, static_argnums=1, target="cuda", precision="f32")
+    assert copy.deepcopy(jitted) is jitted
+    model = weft.compile(jitted, X, 2)
+    assert model.chip == "h100"
+    np.testing.assert_array_equal(model(X, 2), 2 * X)
+    with pytest.raises(weft.UsageError, match=r"are {'n': 10}, but it was compiled for {'n': 2}"):
+        model(X, 10)
+    point, report = weft.sweep(jitted, X, 2)[0], weft.report(jitted, X, 2, target="systolic")
+    assert (point["chip"], point["precision"]) == ("h100", "f32")
+    assert (report["chip"], report["precision"]) == ("v4", "f32")
+
+
+def test_ctrl_c_stops_a_sweep():
+    def layer(w, x):
+        if x.shape[0] not in (1, 2048):
+            signal.raise_signal(signal.SIGINT)
+        return x @ w
+
+    w, x = weft.Spec((2048, 2048), "bfloat16"), weft.Spec(("batch", 2048), "bfloat16")
+    with pytest.raises(KeyboardInterrupt):
+        weft.sweep(layer, w, x, dims={"batch": [1, 2048]}, target="systolic:v5e")
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
 
 
 def test_an_error_names_the_line_of_python():
@@ -162,6 +206,12 @@ def test_compiles_a_function_ahead_of_time(tmp_path):
     assert weft.load(tmp_path / "loss.weft")(*jax.tree.leaves(PARAMS), X) == model(PARAMS, x=X)
     with pytest.raises(weft.UsageError, match="nest them in the same way"):
         model(PARAMS, X)
+    with pytest.raises(weft.Error, match=r"input 'arr_1' \(params\['w'\]\) has shape 5x20"):
+        model(PARAMS | {"w": X}, x=X)
+    model.keep(arr_0=PARAMS["b"][0], arr_1=PARAMS["w"])
+    np.testing.assert_allclose(model.run(X)[0], loss(PARAMS, X), rtol=1e-5)
+    with pytest.raises(weft.UsageError, match="has kept inputs"):
+        model(PARAMS, x=X)
 
 
 def test_a_jitted_function_keeps_what_it_donates():
@@ -200,7 +250,7 @@ def test_a_sweep_traces_each_size():
     )
 
 
-def test_a_sweep_does_without_a_size_that_it_chose_itself():
+def test_a_sweep_does_without_a_size_that_it_chose_itself(caplog):
     def layer(w, x):
         assert x.shape[0] in (1, 2048)
         return x @ w
@@ -210,6 +260,7 @@ def test_a_sweep_does_without_a_size_that_it_chose_itself():
         "turning_point"
         in weft.sweep(layer, w, x, dims={"batch": [1, 2048]}, target="systolic:v5e")[0]
     )
+    assert "the turning point is rough" in caplog.text
     with pytest.raises(AssertionError):
         weft.sweep(layer, w, x, dims={"batch": [1, 2]})
 
@@ -221,7 +272,8 @@ def test_a_sweep_does_without_a_size_that_it_chose_itself():
         (lambda: weft.sweep(jnp.sin, X, dims={"batch": [1]}), "no argument has that dimension"),
         (lambda: weft.compile(jnp.sin, X, buckets={"batch": [8]}), "buckets need a file"),
         (lambda: weft.compile(jax.jit(jnp.sum, static_argnums=1), X, 0), "has static arguments"),
-        (lambda: weft.jit(jnp.sin, static_argnum=0), "no option 'static_argnum'"),
+        (lambda: weft.jit(jnp.sin, static_argnum=0), "did you mean 'static_argnums'"),
+        (lambda: weft.compile(jnp.sin, x=X), "keywords in kwargs"),
     ],
 )
 def test_refuses(call, message):

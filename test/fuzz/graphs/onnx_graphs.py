@@ -296,7 +296,19 @@ def elementwise(g):
 
 
 STEPS = [convolution, pool, resize, rearrange] * 2
-STEPS += [pad, slice, reduce, split, index, order, matmul, with_itself, normalise, recur, elementwise]
+STEPS += [
+    pad,
+    slice,
+    reduce,
+    split,
+    index,
+    order,
+    matmul,
+    with_itself,
+    normalise,
+    recur,
+    elementwise,
+]
 
 
 def generate(seed, folder, precision, large, bucketed=False):
