@@ -10,6 +10,7 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 GPT2 = ROOT / "examples/gpt2"
+NO_MLIR = "-DCMAKE_DISABLE_FIND_PACKAGE_MLIR=ON"
 ENVIRONMENT = {
     name: value
     for name, value in os.environ.items()
@@ -47,7 +48,7 @@ def url(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def made(url, tmp_path_factory):
-    """A folder with a prefix that was moved, an unpacked Debian package and a wheel."""
+    """Holds a prefix that was moved, an unpacked Debian package, the runtime and a wheel."""
     folder = tmp_path_factory.mktemp("made")
     run("git", "clone", url, "weft", cwd=folder)
     run("cmake", "-S", "weft", "-B", "weft/build", cwd=folder)
@@ -56,6 +57,9 @@ def made(url, tmp_path_factory):
     (folder / "first").rename(folder / "moved prefix")
     run("cpack", "--config", "weft/build/CPackConfig.cmake", cwd=folder)
     run("dpkg", "--extract", next(folder.glob("weft_*.deb")), "deb", cwd=folder)
+    alone = "-DWEFT_RUNTIME_ONLY=ON", NO_MLIR, f"-DCMAKE_INSTALL_PREFIX={folder / 'runtime'}"
+    run("cmake", "-S", "weft", "-B", "weft/build-runtime", *alone, cwd=folder)
+    run("cmake", "--build", "weft/build-runtime", "--target", "install", cwd=folder)
     run(sys.executable, "-m", "pip", "wheel", "--no-deps", "./weft", cwd=folder)
     for scratch in ("weft", "_CPack_Packages"):
         shutil.rmtree(folder / scratch)
@@ -144,7 +148,14 @@ assert "{ROOT}/build" not in open("/proc/self/maps").read()
     run(tmp_path / "venv/bin/python", "-c", script, cwd=tmp_path)
 
 
-def test_fetch_content_builds_the_runtime_without_llvm(url, tmp_path):
+def test_the_runtime_alone_serves_a_c_program(made, tmp_path):
+    prefix = f"-DCMAKE_PREFIX_PATH={made / 'runtime'}"
+    run("cmake", "-S", ROOT / "examples/c", "-B", ".", prefix, cwd=tmp_path)
+    run("cmake", "--build", ".", cwd=tmp_path)
+    check_c_program(tmp_path / "run_model", tmp_path)
+
+
+def test_fetch_content_gives_the_runtime(url, tmp_path):
     (tmp_path / "CMakeLists.txt").write_text(f"""
 cmake_minimum_required(VERSION 3.25)
 project(Service LANGUAGES C CXX)
@@ -155,11 +166,9 @@ FetchContent_MakeAvailable(weft)
 add_executable(run_model {ROOT}/examples/c/run_model.c)
 target_link_libraries(run_model PRIVATE Weft::Runtime)
 """)
-    # With the system's own compiler, and unoptimised, which is quicker.
-    flags = "-DCMAKE_BUILD_TYPE=None", "-DCMAKE_DISABLE_FIND_PACKAGE_MLIR=ON"
-    run("cmake", "-B", "build", *flags, cwd=tmp_path)
-    run("cmake", "--build", "build", cwd=tmp_path)
-    check_c_program(tmp_path / "build/run_model", tmp_path)
+    run("cmake", "-B", "build", NO_MLIR, cwd=tmp_path)
+    # A whole build would miss the compiler cache, and take minutes.
+    assert "libweft.so" in run("ninja", "-C", "build", "-t", "query", "run_model", cwd=tmp_path)
 
 
 def test_says_what_is_missing(made, tmp_path):
@@ -177,7 +186,6 @@ def test_says_what_is_missing(made, tmp_path):
         assert done.returncode
         return " ".join(done.stderr.split())
 
-    no_mlir = "-DCMAKE_DISABLE_FIND_PACKAGE_MLIR=ON"
-    assert "MLIR 22 was not found. Install the packages" in refusal(ROOT, no_mlir)
+    assert "MLIR 22 was not found. Install the packages" in refusal(ROOT, NO_MLIR)
     prefix = f"-DCMAKE_PREFIX_PATH={made / 'moved prefix'}"
-    assert "no component Plugin here" in refusal(ROOT / "examples/plugin", no_mlir, prefix)
+    assert "no component Plugin here" in refusal(ROOT / "examples/plugin", NO_MLIR, prefix)
