@@ -2,9 +2,11 @@
 
 import argparse
 import os
+import re
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from graphs import chips, onnx_graphs, stablehlo
@@ -19,7 +21,7 @@ def copies(*patterns):
 
 def generated(generate, count, scratch):
     for seed in range(count):
-        yield (scratch / generate(seed, scratch, None, False)["model"]).read_bytes()
+        yield (scratch / generate(seed, scratch, False, False)["model"]).read_bytes()
 
 
 def compiled(scratch, targets, *flags):
@@ -57,7 +59,7 @@ SEEDS = {
 
 
 def fuzz(build, parser, seconds):
-    """The corpus stays for the next run, and an input that fails is saved beside it."""
+    """The corpus stays for the next run, and the log and any input that fails lie beside it."""
     folder = build / "fuzz" / parser
     corpus, scratch = folder / "corpus", folder / "scratch"
     if not corpus.exists():
@@ -70,9 +72,17 @@ def fuzz(build, parser, seconds):
     flags = [f"-max_total_time={seconds}", f"-max_len={LARGEST_INPUT}", "-timeout=60"]
     flags += [f"-artifact_prefix={folder}/", "-print_final_stats=1", "-print_funcs=0"]
     environment = os.environ | {"ASAN_OPTIONS": "allow_user_poisoning=0"}
-    print(f"== {parser}", flush=True)
     command = [build / "bin" / f"fuzz-{parser}", corpus, *flags]
-    return subprocess.run(command, env=environment, check=False).returncode == 0
+    log = folder / "log"
+    with log.open("w") as file:
+        status = subprocess.call(command, env=environment, stdout=file, stderr=file)
+    text = log.read_text(errors="replace")
+    if status:
+        print(f"{parser}: see {log}", *re.findall("^SUMMARY.*", text, re.M), sep="\n  ", flush=True)
+    else:
+        runs = re.findall(r"number_of_executed_units: (\d+)", text)[-1]
+        print(f"{parser}: no fault in {runs} inputs", flush=True)
+    return status == 0
 
 
 if __name__ == "__main__":
@@ -80,6 +90,9 @@ if __name__ == "__main__":
     arguments.add_argument("build", type=Path, help="a build of the preset asan")
     arguments.add_argument("--only", nargs="+", choices=SEEDS, default=list(SEEDS))
     arguments.add_argument("--seconds", type=int, default=600, help="for each parser")
+    arguments.add_argument("--jobs", type=int, default=os.cpu_count(), help="parsers at a time")
     options = arguments.parse_args()
-    failed = [name for name in options.only if not fuzz(options.build, name, options.seconds)]
+    with ThreadPoolExecutor(options.jobs) as pool:
+        clean = pool.map(lambda name: fuzz(options.build, name, options.seconds), options.only)
+    failed = [name for name, is_clean in zip(options.only, clean, strict=True) if not is_clean]
     sys.exit(f"error: faults were found in: {', '.join(failed)}" if failed else 0)
