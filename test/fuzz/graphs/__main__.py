@@ -93,7 +93,7 @@ def main():
             folder.mkdir(parents=True, exist_ok=True)
             pick = random.Random(f"chips {seed}")
             large = pick.random() < options.large
-            case = generate(seed, folder, "f32" if options.peer else None, large)
+            case = generate(seed, folder, options.peer, large)
             runs = chips.runs(pick, folder, options.targets, large)
             case |= {"seed": seed, "runs": runs, "save": options.peer}
             (folder / "case.json").write_text(json.dumps(case))

@@ -59,16 +59,17 @@ def pack(numbers, type):
 
 
 class Builder:
-    def __init__(self, seed, precision, large):
+    def __init__(self, seed, for_peer, large):
         self.random = pick = random.Random(seed)
         either = pick.choice(["bf16", "f32"])
-        self.precision = precision or either
+        self.for_peer = for_peer
+        self.precision = "f32" if for_peer else "bf16" if large else either
         self.sizes = pick.choice([EDGE_SIZES, ALIGNED_SIZES, EDGE_SIZES + ALIGNED_SIZES])
         self.sizes = self.sizes + [0, 0] * self.chance(0.06)
         self.room = pick.choice([500, 4_000, 20_000, 20_000, 100_000])
         self.large = large
         if large:
-            self.precision, self.sizes, self.room = precision or "bf16", LARGE_SIZES, 150_000
+            self.sizes, self.room = LARGE_SIZES, 150_000
         self.special = self.chance(0.25)
         self.arguments, self.lines, self.values = [], [], []
         self.names = 0

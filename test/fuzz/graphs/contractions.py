@@ -103,11 +103,15 @@ def convolution(b, x):
     kernel = {**dict(enumerate(window)), "i": sizes["f"] // groups, "o": features}
     result = {**dict(enumerate(extents)), "b": sizes["b"] // batches, "f": features}
     require(math.prod(kernel.values()) <= 4 * b.room)
+    weights = b.operand([kernel[key] for key in layouts[1]], x.type)
+    # XLA skips the zeros of padding and dilation, which times an infinity are NaN.
+    has_zeros = max(lows + highs) > 0 or max(spacings) > 1
+    require(not (b.for_peer and has_zeros and weights.range.special))
     return contract(
         b,
         "convolution",
         x,
-        b.operand([kernel[key] for key in layouts[1]], x.type),
+        weights,
         [result[key] for key in layouts[2]],
         math.prod(window) * kernel["i"],
         dimension_numbers="#stablehlo.conv<{}x{}->{}>".format(*layouts).replace("'", ""),

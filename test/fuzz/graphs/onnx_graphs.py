@@ -147,8 +147,9 @@ def resize(g):
 
 
 def pad(g):
+    require(g.shape)
     mode = g.choose("constant", "reflect", "edge", *["wrap"] * (g.opset >= 19))
-    least = -1 if mode == "constant" and min(g.shape, default=0) > 2 else 0
+    least = -1 if mode == "constant" and min(g.shape) > 2 else 0
     pads = [g.choose(0, g.random.randint(least, min(3, size - 1))) for size in g.shape * 2]
     return g.node("Pad", g.x, g.constant(pads), g.floats(), mode=mode)
 
@@ -311,7 +312,7 @@ STEPS += [
 ]
 
 
-def generate(seed, folder, precision, large, bucketed=False):
+def generate(seed, folder, for_peer, large, bucketed=False):
     """Writes a model, and describes it for check-graphs. It is always small, and at f32."""
     g, left = Graph(seed, bucketed), 1 + seed % 4
     while left:

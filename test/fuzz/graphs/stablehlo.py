@@ -75,9 +75,9 @@ STEPS = {
 }
 
 
-def generate(seed, folder, precision, large):
+def generate(seed, folder, for_peer, large):
     """Writes a model, and describes it for check-graphs."""
-    b = Builder(seed, precision, large)
+    b = Builder(seed, for_peer, large)
     rank = b.choose(2, 2, 3) if large else b.choose(0, 1, 2, 2, 2, 2, 3, 3, 4, 4)
     b.values.append(b.argument(b.shape(rank), b.any_type()))
     last = grow(b, b.random.randint(1, 5 if large else 10))
