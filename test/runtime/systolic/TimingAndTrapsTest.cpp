@@ -80,7 +80,10 @@ TEST(Timing, TransfersInFlightPayTheFixedCostOnce) {
 TEST(Timing, EachContiguousRunIsChargedInGranules) {
   EXPECT_EQ(costOf("dma.in 0, 0, 8, 100, 512, 100, 0\ndma.wait 0").hbmBytes, 1024);
   EXPECT_EQ(costOf("dma.in 0, 0, 8, 100, 100, 104, 0\ndma.wait 0").hbmBytes, 8 * 512);
-  EXPECT_EQ(costOf("dma.out 0, 0, 8, 100, 100, 512, 0\ndma.wait 0", 2).hbmBytes, 2 * 1024);
+  // Cores that wrote the same bytes would race.
+  std::string ownPlace = "s.core s0\ns.mul s0, s0, 1024\n";
+  EXPECT_EQ(costOf(ownPlace + "dma.out s0, 0, 8, 100, 100, 512, 0\ndma.wait 0", 2).hbmBytes,
+            2 * 1024);
 }
 
 TEST(Timing, ABarrierWaitsForTheSlowestCore) {
