@@ -165,12 +165,13 @@ Status cuCtxSetCurrent(Context context) {
   return call(__func__, [&] { return give(&currentContext, context); });
 }
 
-Status cuModuleLoadDataEx(Module *module, const char *image, unsigned count, JitOption *keys,
+Status cuModuleLoadDataEx(Module *module, const void *image, unsigned count, JitOption *keys,
                           void **values) {
   std::map<int, void *> options;
   for (unsigned index = 0; index < count; ++index)
     options[static_cast<int>(keys[index])] = values[index];
-  return callInContext(__func__, [&] { return loadModule(module, image, options); });
+  return callInContext(
+      __func__, [&] { return loadModule(module, static_cast<const char *>(image), options); });
 }
 
 Status cuModuleUnload(Module) { return callInContext(__func__, release); }
