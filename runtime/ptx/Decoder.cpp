@@ -99,6 +99,9 @@ Kernel Decoder::decode() && {
     instruction = &next;
     firstOps.push_back(kernel.ops.size());
     decodeInstruction();
+    // One that does nothing here is still counted, and may be a branch's target.
+    if (kernel.ops.size() == firstOps.back())
+      emit({.run = [](Warp &, const Op &, Mask) {}});
     kernel.ops[firstOps.back()].startsInstruction = true;
   }
   firstOps.push_back(kernel.ops.size());

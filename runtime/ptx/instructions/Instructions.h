@@ -35,8 +35,6 @@ int64_t readGroupsLeft(Decoder &decoder);
 void convergeWholeWarp(Decoder &decoder);
 /// Waits until another warp clears Warp::held.
 void waitWhileHeld(Decoder &decoder);
-/// For an instruction that does nothing here but be counted.
-void ignoreInstruction(Decoder &decoder);
 
 /// Emits a read of %tid.x or the like, if `name` is one.
 std::optional<Reg> readSpecialRegister(Decoder &decoder, std::string_view name);

@@ -141,19 +141,16 @@ void fenceAsyncProxy(Warp &warp, const Op &, Mask) {
 void decodeFence(Decoder &decoder) {
   if (decoder.take("mbarrier_init")) {
     decoder.ignore({"release", "cluster"});
-    return ignoreInstruction(decoder);
+    return;
   }
   decoder.require(decoder.take("proxy") && decoder.take("async"));
   if (decoder.takeSpace() == Space::Global)
-    return ignoreInstruction(decoder);
+    return;
   decoder.emit({.run = fenceAsyncProxy});
 }
 
 /// Launches run one after another here, so there is never an earlier grid to wait for.
-void decodeGridDependence(Decoder &decoder) {
-  decoder.takeOne({"wait", "launch_dependents"});
-  ignoreInstruction(decoder);
-}
+void decodeGridDependence(Decoder &decoder) { decoder.takeOne({"wait", "launch_dependents"}); }
 
 } // namespace
 
@@ -165,10 +162,6 @@ void convergeWholeWarp(Decoder &decoder) {
 void waitWhileHeld(Decoder &decoder) {
   decoder.emit(
       {.ready = [](Warp &warp, const Op &, Mask) { return !warp.held; }, .flow = Flow::Wait});
-}
-
-void ignoreInstruction(Decoder &decoder) {
-  decoder.emit({.run = [](Warp &, const Op &, Mask) {}});
 }
 
 void addSynchronisationInstructions(InstructionTable &table) {

@@ -66,6 +66,15 @@ TEST(PtxCounters, Instructions) {
             3 * (prologue + 1 + 5 * 4));
 }
 
+TEST(PtxCounters, InstructionsThatDoNothingHere) {
+  int64_t prologue = count("").instructions;
+  std::string prefetches;
+  for (int number = 1; number <= 40; ++number) {
+    prefetches += "prefetch.global.L2 [%mine];";
+    EXPECT_EQ(count(prefetches).instructions, prologue + number);
+  }
+}
+
 TEST(PtxCounters, Sectors) {
   auto traffic = [](std::string_view access, int stride) {
     KernelCounters counters = count(fmt::format(
