@@ -109,15 +109,29 @@ std::pair<int64_t, int64_t> IndexSpace::range(const IndexExpr &expr) const {
   return {least, greatest};
 }
 
-IndexExpr IndexSpace::divide(const IndexExpr &numerator, int64_t divisor) {
+/// Kernels divide in 32 bits. Simplifying may scale or shift a numerator past that, whereas a
+/// position in a reshaped tensor always fits, however far its terms reach.
+IndexExpr IndexSpace::divide(const IndexExpr &position, int64_t divisor) {
+  IndexExpr simple = simplifyQuotient(position, divisor);
+  auto fits = [&](Var var) { return range(variables[var].numerator).second <= INT32_MAX; };
+  // The exception is a reshape of a sliding window, whose positions are linear.
+  int64_t greatest = range(position).second;
+  if (llvm::all_of(llvm::make_first_range(simple.terms), fits) ||
+      (isLinear(position) && greatest > INT32_MAX))
+    return simple;
+  return addQuotient(position, divisor, std::min<int64_t>(greatest, INT32_MAX) / divisor + 1);
+}
+
+IndexExpr IndexSpace::simplifyQuotient(const IndexExpr &numerator, int64_t divisor) {
   if (divisor == 1)
     return numerator;
   // (x + y / a) / b  ->  (a * x + y) / (a * b)
   for (auto [var, coefficient] : numerator.terms) {
     const Variable &inner = variables[var];
     if (inner.kind == Variable::Quotient && coefficient == 1)
-      return divide((numerator + IndexExpr::of(var) * -1) * inner.divisor + inner.numerator,
-                    inner.divisor * divisor);
+      return simplifyQuotient((numerator + IndexExpr::of(var) * -1) * inner.divisor +
+                                  inner.numerator,
+                              inner.divisor * divisor);
   }
 
   IndexExpr whole, rest{numerator.constant};
@@ -134,14 +148,19 @@ IndexExpr IndexSpace::divide(const IndexExpr &numerator, int64_t divisor) {
     return whole;
   if (std::optional<IndexExpr> reduced = cancelCommonFactor(rest, divisor))
     return whole + *reduced;
+  return whole + addQuotient(rest, divisor, extent);
+}
 
+IndexExpr IndexSpace::addQuotient(const IndexExpr &numerator, int64_t divisor, int64_t extent) {
+  if (divisor == 1)
+    return numerator;
   auto known = llvm::find_if(variables, [&](const Variable &variable) {
-    return variable.divisor == divisor && variable.numerator == rest;
+    return variable.divisor == divisor && variable.numerator == numerator;
   });
   Var quotient = known - variables.begin();
   if (known == variables.end())
-    variables.push_back({Variable::Quotient, extent, rest, divisor});
-  return whole + IndexExpr::of(quotient);
+    variables.push_back({Variable::Quotient, extent, numerator, divisor});
+  return IndexExpr::of(quotient);
 }
 
 /// (g * x + y) / (g * c)  ->  (x + y / g) / c, where y is too narrow for y / g to vary.
@@ -165,7 +184,7 @@ std::optional<IndexExpr> IndexSpace::cancelCommonFactor(const IndexExpr &numerat
       continue;
     for (auto &term : coarse.terms)
       term.second /= factor;
-    return divide(coarse, divisor / factor);
+    return simplifyQuotient(coarse, divisor / factor);
   }
   return std::nullopt;
 }
@@ -193,11 +212,12 @@ bool IndexSpace::isInjective(const IndexExpr &expr) const {
 }
 
 std::set<Var> IndexSpace::variablesIn(const IndexExpr &expr) const {
+  // Nested quotients share their terms, so each is visited once.
   std::set<Var> found;
-  for (Var var : llvm::make_first_range(expr.terms)) {
-    found.insert(var);
-    found.merge(variablesIn(variables[var].numerator));
-  }
+  for (SmallVector<const IndexExpr *> pending{&expr}; !pending.empty();)
+    for (Var var : llvm::make_first_range(pending.pop_back_val()->terms))
+      if (found.insert(var).second)
+        pending.push_back(&variables[var].numerator);
   return found;
 }
 
@@ -207,7 +227,7 @@ std::optional<Split> IndexSpace::findSplit(const IndexExpr &expr) const {
     for (auto [loop, coefficient] : quotient.numerator.terms) {
       int64_t inner = quotient.divisor / std::gcd(quotient.divisor, coefficient);
       int64_t extent = variables[loop].extent;
-      if (variables[loop].isLoop() && inner < extent && extent % inner == 0)
+      if (variables[loop].isLoop() && inner > 1 && inner < extent && extent % inner == 0)
         return Split{loop, inner};
     }
   }

@@ -89,7 +89,9 @@ public:
 
 private:
   IndexExpr evaluate(AffineExpr expr, const Index &dims, const Index &symbols);
-  IndexExpr divide(const IndexExpr &numerator, int64_t divisor);
+  IndexExpr divide(const IndexExpr &position, int64_t divisor);
+  IndexExpr simplifyQuotient(const IndexExpr &numerator, int64_t divisor);
+  IndexExpr addQuotient(const IndexExpr &numerator, int64_t divisor, int64_t extent);
   std::optional<IndexExpr> cancelCommonFactor(const IndexExpr &numerator, int64_t divisor);
 
   std::vector<Variable> variables;

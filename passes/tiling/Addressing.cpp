@@ -60,7 +60,8 @@ void Addressing::moveTo(Variable::Kind kind, Value step) {
 
 Value Addressing::stepsThrough(const IndexExpr &last) {
   int64_t growth = std::max<int64_t>(schedule.stride(last, Rows), 0) * (schedule.block[Rows] - 1);
-  Value furthest = scalar(last + IndexExpr{growth + schedule.block[Depth]});
+  Quotients none;
+  Value furthest = scalar(last + IndexExpr{growth + schedule.block[Depth]}, none);
   Value steps = builder.createOrFold<arith::DivUIOp>(furthest, constant(schedule.block[Depth]));
   return builder.createOrFold<arith::MinSIOp>(steps, constant(schedule.blocksAlong(Depth)));
 }
@@ -87,35 +88,43 @@ bool Addressing::isScalar(Var var) const {
   });
 }
 
-Value Addressing::scalar(const IndexExpr &expr) {
+Value Addressing::scalar(const IndexExpr &expr, Quotients &quotients) {
   Value sum = constant(expr.constant);
   for (auto [var, coefficient] : expr.terms) {
     const Variable &variable = program.space[var];
     if (variable.isLoop() && !schedule.extents.contains(var))
       continue;
-    Value value = variable.isLoop() ? coordinates.at(var)
-                                    : builder.createOrFold<arith::DivUIOp>(
-                                          scalar(variable.numerator), constant(variable.divisor));
+    if (!variable.isLoop() && !quotients.contains(var))
+      quotients[var] = builder.createOrFold<arith::DivUIOp>(scalar(variable.numerator, quotients),
+                                                            constant(variable.divisor));
+    Value value = variable.isLoop() ? coordinates.at(var) : quotients.at(var);
     Value term = builder.createOrFold<arith::MulIOp>(value, constant(coefficient));
     sum = builder.createOrFold<arith::AddIOp>(term, sum);
   }
   return sum;
 }
 
-Value Addressing::variableTile(Var var) {
+Value Addressing::variableTile(Var var, Quotients &quotients) {
   const Variable &variable = program.space[var];
   if (variable.kind == Variable::Start)
     return tileOf(program.starts.at(var));
   if (variable.isLoop())
     return tile::IotaOp::create(builder, VectorType::get(shapeOver({var}), builder.getI32Type()),
                                 coordinates.at(var));
-  Value numerator = positionTile(variable.numerator);
+  if (quotients.contains(var))
+    return quotients.at(var);
+  Value numerator = positionTile(variable.numerator, quotients);
   Attribute divisor = builder.getI32IntegerAttr(variable.divisor);
-  return arith::DivUIOp::create(builder, numerator,
-                                splatTile(builder, divisor, shapeOf(numerator)));
+  return quotients[var] = arith::DivUIOp::create(builder, numerator,
+                                                 splatTile(builder, divisor, shapeOf(numerator)));
 }
 
 Value Addressing::positionTile(const IndexExpr &expr) {
+  Quotients quotients;
+  return positionTile(expr, quotients);
+}
+
+Value Addressing::positionTile(const IndexExpr &expr, Quotients &quotients) {
   IndexExpr uniform{expr.constant};
   SmallVector<Value> terms;
   for (auto [var, coefficient] : expr.terms) {
@@ -123,14 +132,14 @@ Value Addressing::positionTile(const IndexExpr &expr) {
       uniform.terms[var] = coefficient;
       continue;
     }
-    Value value = variableTile(var);
+    Value value = variableTile(var, quotients);
     Value factor = splatTile(builder, builder.getI32IntegerAttr(coefficient), shapeOf(value));
     terms.push_back(builder.createOrFold<arith::MulIOp>(value, factor));
   }
   Value sum = uniform.terms.empty()
                   ? splatTile(builder, builder.getI32IntegerAttr(uniform.constant), {1, 1})
                   : tile::IotaOp::create(builder, VectorType::get({1, 1}, builder.getI32Type()),
-                                         scalar(uniform));
+                                         scalar(uniform, quotients));
   for (Value term : terms) {
     sum = stretch(builder, sum, shapeOf(term));
     sum = builder.createOrFold<arith::AddIOp>(stretch(builder, term, shapeOf(sum)), sum);
@@ -167,15 +176,26 @@ TileAddress Addressing::address(const Access &access, TileShape shape) {
   IndexExpr strided{access.address.constant}, irregular;
   for (auto [var, coefficient] : access.address.terms)
     (program.space[var].isLoop() || isScalar(var) ? strided : irregular).terms[var] = coefficient;
+  // Offsets have 32 bits. The two parts of an address may nearly cancel and each need more, so the
+  // offsets then take all of it but the steps from one element to the next.
+  if (auto [least, greatest] = program.space.range(irregular);
+      least < INT32_MIN || greatest > INT32_MAX) {
+    strided.constant = 0;
+    std::erase_if(strided.terms,
+                  [&](auto term) { return term.second != 1 || !schedule.axisOf(term.first); });
+    irregular = access.address + strided * -1;
+  }
 
-  TileAddress address{scalar(strided), irregular.terms.empty() ? Value() : positionTile(irregular)};
+  Quotients quotients;
+  TileAddress address{scalar(strided, quotients),
+                      irregular.terms.empty() ? Value() : positionTile(irregular, quotients)};
   for (auto [dim, axis] : llvm::enumerate(axes)) {
-    address.strides[dim] = schedule.stride(access.address, axis);
+    address.strides[dim] = schedule.stride(strided, axis);
     address.valid[dim] =
         shape[dim] == 1 ? constant(1) : validCount(axis, accessibleExtent(access, axis));
   }
   if (axes[0] == Rows && shape[0] > 1) {
-    auto loops = schedule.rowLoopsOf(access.address);
+    auto loops = schedule.rowLoopsOf(strided);
     address.strides[0] = loops.front().second;
     for (auto [count, stride] : llvm::drop_begin(loops)) {
       address.rowCounts.push_back(count);

@@ -58,9 +58,12 @@ private:
   SmallVector<graph::Var> loopsOf(graph::IndexSpace::Variable::Kind kind) const;
   int64_t stepSize(graph::Var loop) const;
   bool isScalar(graph::Var var) const;
+  /// The quotients emitted so far for one expression, in which each may occur very many times.
+  using Quotients = std::map<graph::Var, Value>;
   /// The value of `expr` at the block's first element. Only for loops and scalar quotients.
-  Value scalar(const graph::IndexExpr &expr);
-  Value variableTile(graph::Var var);
+  Value scalar(const graph::IndexExpr &expr, Quotients &quotients);
+  Value positionTile(const graph::IndexExpr &expr, Quotients &quotients);
+  Value variableTile(graph::Var var, Quotients &quotients);
   int64_t accessibleExtent(const Access &access, Axis axis) const;
 
   ImplicitLocOpBuilder &builder;
