@@ -166,7 +166,11 @@ def test_compile_takes_the_options_and_static_arguments_of_weft_jit():
     assert (report["chip"], report["precision"]) == ("v4", "f32")
 
 
-def test_ctrl_c_stops_a_sweep():
+def test_ctrl_c_stops_a_sweep(request):
+    # A shell starts its background jobs with SIGINT ignored.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
+
     def layer(w, x):
         if x.shape[0] not in (1, 2048):
             signal.raise_signal(signal.SIGINT)
