@@ -59,8 +59,14 @@ SmallVector<Var> IndexSpace::variablesOf(Variable::Kind kind) const {
 Index IndexSpace::apply(AffineMap map, const Index &dims, const Index &symbols) {
   Index index;
   for (AffineExpr result : map.getResults())
-    index.push_back(evaluate(result, dims, symbols));
+    index.push_back(asCoordinate(evaluate(result, dims, symbols)));
   return index;
+}
+
+/// Each reshape in a chain multiplies the coefficients, though the terms nearly cancel. Before they
+/// can overflow, a variable stands for the whole coordinate, whose true value always fits.
+IndexExpr IndexSpace::asCoordinate(const IndexExpr &expr) {
+  return isLinear(expr) || fits32Bits(expr) ? expr : addQuotient(expr, 1, INT32_MAX);
 }
 
 IndexExpr IndexSpace::evaluate(AffineExpr expr, const Index &dims, const Index &symbols) {
@@ -92,7 +98,7 @@ Index IndexSpace::delinearize(const IndexExpr &linear, ArrayRef<int64_t> shape) 
   IndexExpr outer;
   for (auto [size, stride] : llvm::zip(shape, computeSuffixProduct(shape))) {
     IndexExpr quotient = size == 1 ? outer : divide(linear, stride);
-    index.push_back(quotient + outer * -size);
+    index.push_back(asCoordinate(quotient + outer * -size));
     outer = quotient;
   }
   return index;
@@ -109,11 +115,18 @@ std::pair<int64_t, int64_t> IndexSpace::range(const IndexExpr &expr) const {
   return {least, greatest};
 }
 
+bool IndexSpace::fits32Bits(const IndexExpr &expr) const {
+  auto [least, greatest] = range(expr);
+  return llvm::isInt<32>(least) && llvm::isInt<32>(greatest);
+}
+
 /// Kernels divide in 32 bits. Simplifying may scale or shift a numerator past that, whereas a
 /// position in a reshaped tensor always fits, however far its terms reach.
 IndexExpr IndexSpace::divide(const IndexExpr &position, int64_t divisor) {
+  if (divisor == 1)
+    return position;
   IndexExpr simple = simplifyQuotient(position, divisor);
-  auto fits = [&](Var var) { return range(variables[var].numerator).second <= INT32_MAX; };
+  auto fits = [&](Var var) { return fits32Bits(variables[var].numerator); };
   // The exception is a reshape of a sliding window, whose positions are linear.
   int64_t greatest = range(position).second;
   if (llvm::all_of(llvm::make_first_range(simple.terms), fits) ||
@@ -128,7 +141,10 @@ IndexExpr IndexSpace::simplifyQuotient(const IndexExpr &numerator, int64_t divis
   // (x + y / a) / b  ->  (a * x + y) / (a * b)
   for (auto [var, coefficient] : numerator.terms) {
     const Variable &inner = variables[var];
-    if (inner.kind == Variable::Quotient && coefficient == 1)
+    if (inner.kind != Variable::Quotient || coefficient != 1 || !fits32Bits(inner.numerator))
+      continue;
+    auto [least, greatest] = range(numerator);
+    if (std::max({-least, greatest, divisor}) < INT64_MAX / 4 / inner.divisor)
       return simplifyQuotient((numerator + IndexExpr::of(var) * -1) * inner.divisor +
                                   inner.numerator,
                               inner.divisor * divisor);
@@ -152,8 +168,6 @@ IndexExpr IndexSpace::simplifyQuotient(const IndexExpr &numerator, int64_t divis
 }
 
 IndexExpr IndexSpace::addQuotient(const IndexExpr &numerator, int64_t divisor, int64_t extent) {
-  if (divisor == 1)
-    return numerator;
   auto known = llvm::find_if(variables, [&](const Variable &variable) {
     return variable.divisor == divisor && variable.numerator == numerator;
   });

@@ -86,9 +86,11 @@ public:
 
   /// The least and greatest values of `expr`.
   std::pair<int64_t, int64_t> range(const IndexExpr &expr) const;
+  bool fits32Bits(const IndexExpr &expr) const;
 
 private:
   IndexExpr evaluate(AffineExpr expr, const Index &dims, const Index &symbols);
+  IndexExpr asCoordinate(const IndexExpr &expr);
   IndexExpr divide(const IndexExpr &position, int64_t divisor);
   IndexExpr simplifyQuotient(const IndexExpr &numerator, int64_t divisor);
   IndexExpr addQuotient(const IndexExpr &numerator, int64_t divisor, int64_t extent);

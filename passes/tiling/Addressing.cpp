@@ -178,8 +178,7 @@ TileAddress Addressing::address(const Access &access, TileShape shape) {
     (program.space[var].isLoop() || isScalar(var) ? strided : irregular).terms[var] = coefficient;
   // Offsets have 32 bits. The two parts of an address may nearly cancel and each need more, so the
   // offsets then take all of it but the steps from one element to the next.
-  if (auto [least, greatest] = program.space.range(irregular);
-      least < INT32_MIN || greatest > INT32_MAX) {
+  if (!program.space.fits32Bits(irregular)) {
     strided.constant = 0;
     std::erase_if(strided.terms,
                   [&](auto term) { return term.second != 1 || !schedule.axisOf(term.first); });

@@ -39,8 +39,7 @@ std::optional<IndexExpr> positionOf(const Node *node, const IndexSpace &space) {
   }
   if (!position || !space.isLinear(*position) || node->type.getIntOrFloatBitWidth() < 32)
     return std::nullopt;
-  auto [least, greatest] = space.range(*position);
-  return llvm::isInt<32>(least) && llvm::isInt<32>(greatest) ? position : std::nullopt;
+  return space.fits32Bits(*position) ? position : std::nullopt;
 }
 
 /// An expression that is at least 0 exactly where `condition` holds.

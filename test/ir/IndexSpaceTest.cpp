@@ -76,5 +76,22 @@ TEST(IndexSpace, ChainsOfReshapesAndReversalsKeepTheirValues) {
   }
 }
 
+TEST(IndexSpace, RangesHoldThroughChainsOfLongTransposes) {
+  for (int64_t cols : {4099, 70'001, 300'000'007}) {
+    IndexSpace space;
+    IndexExpr linear = space.add(parallel, 7 * cols);
+    int64_t start = 5 * cols + 3, expected = start;
+    for (int step = 0; step < 8; ++step) {
+      linear = dot(space.delinearize(linear, {7, cols}), {1, 7});
+      expected = expected / cols + expected % cols * 7;
+      auto [least, greatest] = space.range(linear);
+      ASSERT_LE(least, 0);
+      ASSERT_GE(greatest, 7 * cols - 1);
+      ASSERT_LT(greatest - least, int64_t{1} << 40);
+      ASSERT_EQ(valueOf(space, linear, {start}), expected);
+    }
+  }
+}
+
 } // namespace
 } // namespace weft::graph

@@ -1,6 +1,8 @@
 """Random StableHLO graphs: steps taken one after another, some in loops and branches."""
 
-from . import contractions, elementwise, movement, reductions
+import random
+
+from . import contractions, elementwise, movement, reductions, views
 from .builder import Builder
 from .ranges import Range, Unfit, require
 
@@ -73,17 +75,23 @@ STEPS = {
     loop: 4,
     branch: 1,
 }
+VIEWS_SHARE = 0.03
+
+
+def mixed_steps(b):
+    rank = b.choose(2, 2, 3) if b.large else b.choose(0, 1, 2, 2, 2, 2, 3, 3, 4, 4)
+    b.values.append(b.argument(b.shape(rank), b.any_type()))
+    last = grow(b, b.random.randint(1, 5 if b.large else 10))
+    # Few results leave the most to fusion. Exact ones hide no fault in a tolerance.
+    exact = [value for value in b.values if not value.range.error]
+    return [last, *b.choose([], exact[-1:], b.values[-2:-1], b.some(b.values)[:3])]
 
 
 def generate(seed, folder, for_peer, large):
     """Writes a model, and describes it for check-graphs."""
     b = Builder(seed, for_peer, large)
-    rank = b.choose(2, 2, 3) if large else b.choose(0, 1, 2, 2, 2, 2, 3, 3, 4, 4)
-    b.values.append(b.argument(b.shape(rank), b.any_type()))
-    last = grow(b, b.random.randint(1, 5 if large else 10))
-    # Few results leave the most to fusion. Exact ones hide no fault in a tolerance.
-    exact = [value for value in b.values if not value.range.error]
-    results = [last, *b.choose([], exact[-1:], b.values[-2:-1], b.some(b.values)[:3])]
+    only_views = not large and random.Random(f"views {seed}").random() < VIEWS_SHARE
+    results = [views.chain(b)] if only_views else mixed_steps(b)
     (folder / "model.mlir").write_text(b.module(results))
     return {
         "model": "model.mlir",
