@@ -345,6 +345,11 @@ uint64_t Decoder::place(const Variable &variable) {
   require(variable.space != Space::Param);
   int64_t size = std::ssize(moduleVariables.bytes);
   uint64_t offset = append(size, variable);
+  // One line can ask for any size, and the host would have to find it at load.
+  constexpr int64_t mostMebibytes = 256;
+  if (size > mostMebibytes << 20)
+    fail(fmt::format("with {}, the module's variables exceed {} MiB; pass large arrays as buffers",
+                     variable.name, mostMebibytes));
   moduleVariables.bytes.resize(size);
   std::ranges::copy(variable.initial, moduleVariables.bytes.begin() + offset);
   return variablesAddress + offset;

@@ -334,6 +334,8 @@ TEST(PtxLoading, RejectsWhatItCannotRun) {
       {"mov.b32 %r0, 1 ret;", "expected ';' but found 'ret'"},
       {".reg .b7 x;", "expected a type but found '.b7'"},
       {".local .b8 x[0];", "expected a count"},
+      {".global .b8 x[268435457]; mov.b64 %d0, x;",
+       "with x, the module's variables exceed 256 MiB"},
       {".local .b64 x[1000000000];", "too large"},
       {"{", "the text ends too early"}};
   for (const auto &[body, message] : cases)
