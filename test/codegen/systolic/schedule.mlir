@@ -44,6 +44,29 @@ module attributes {graph.target = "systolic:v4"} {
     op v.ld v4, s0, 1024, 1024 in 1
   }
 
+  // The division delays the first access. Only the store to another area may use that time.
+  // CHECK-LABEL: @store_waits_for_a_load
+  // CHECK:         op v.st v2
+  // CHECK:         op v.ld v0
+  // CHECK:         op v.st v1
+  systolic.routine @store_waits_for_a_load vmem 0 smem 0 {
+    op s.div s1, s0, 3
+    op v.ld v0, s1, 0, 512 in 1
+    op v.st v1, s2, 0, 512 in 1
+    op v.st v2, s3, 0, 512 in 2
+  }
+
+  // CHECK-LABEL: @store_waits_for_a_store
+  // CHECK:         op v.st v2
+  // CHECK:         op v.st v0
+  // CHECK:         op v.st v1
+  systolic.routine @store_waits_for_a_store vmem 0 smem 0 {
+    op s.div s1, s0, 3
+    op v.st v0, s1, 0, 512 in 1
+    op v.st v1, s2, 0, 512 in 1
+    op v.st v2, s3, 0, 512 in 2
+  }
+
   // CHECK-LABEL: @nothing_passes_a_wait
   // CHECK:         op dma.wait
   // CHECK:         op v.ld
