@@ -166,12 +166,14 @@ def ExpandMath : Pass<"weft-expand-math", "::mlir::ModuleOp"> {
     erfc within 7, when the primitives round correctly. Marked `afn`, exp is within 1e-5 of its
     value and erfc within 4e-4 or 2e-8, at under half the cost.
     Integer division, shifts and conversions from float are guarded so that they are defined for
-    every operand. A division by a broadcast whose result is only rounded to 16 bits becomes a
-    multiply. Scalars stay as they are.
+    every operand. A quotient that is only rounded to 16 bits may be 2 ulp off, so it becomes a
+    multiply or is marked `arcp`. `1 + tanh` and the logistic function take shorter forms. Scalars
+    stay as they are.
     Example: test/passes/expand-math.mlir
   }];
   let options = [
     Option<"keepTanh", "keep-tanh", "bool", "false", "The target has tanh too">,
+    Option<"roughTanh", "rough-tanh", "bool", "false", "The target has a tanh that suits `afn`">,
     Option<"preciseLog2", "precise-log2", "bool", "false",
            "The target's log2 has a small relative error near 1 too">
   ];

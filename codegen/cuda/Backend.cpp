@@ -76,7 +76,7 @@ class CudaBackend : public Backend {
   void addLoweringPasses(OpPassManager &passes) const override {
     passes.addPass(createSplitContractions({.keepF16 = true}));
     passes.addPass(cuda::createTuneSoftmax());
-    passes.addPass(createExpandMath());
+    passes.addPass(createExpandMath({.roughTanh = true}));
     passes.addPass(cuda::createFuseMultiplies());
     passes.addPass(cuda::createGroupBlocks());
     passes.addPass(cuda::createDistribute());

@@ -1,4 +1,5 @@
 #include "codegen/cuda/Passes.h"
+#include "passes/Approximation.h"
 
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
 #include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
@@ -7,7 +8,7 @@
 #include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
 #include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
-#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 
 namespace weft::cuda {
 
@@ -36,10 +37,32 @@ private:
   StringAttr name, roughName;
 };
 
+/// `afn` marks a divisor that is not subnormal, and `arcp` a quotient that may be 2 ulp off. LLVM's
+/// exact division has a branch, behind which the divisions of a thread wait for each other.
+struct DivideRoughly : OpConversionPattern<arith::DivFOp> {
+  explicit DivideRoughly(MLIRContext *context) : OpConversionPattern(context, /*benefit=*/2) {}
+
+  LogicalResult matchAndRewrite(arith::DivFOp op, OpAdaptor adaptor,
+                                ConversionPatternRewriter &rewriter) const override {
+    if (bitEnumContainsAny(op.getFastmath(), arith::FastMathFlags::afn))
+      rewriter.replaceOpWithNewOp<LLVM::FMulOp>(
+          op, adaptor.getLhs(),
+          NVVM::RcpApproxFtzF32Op::create(rewriter, op.getLoc(), op.getType(), adaptor.getRhs()));
+    else if (bitEnumContainsAny(op.getFastmath(), arith::FastMathFlags::arcp))
+      rewriter.replaceOpWithNewOp<LLVM::CallIntrinsicOp>(
+          op, op.getType(), rewriter.getStringAttr("llvm.nvvm.div.full"), adaptor.getOperands());
+    else
+      return failure();
+    return success();
+  }
+};
+
 /// LLVM would call a library for the others, and none is linked.
 bool hasInstruction(Operation *op) {
   if (isa<math::Exp2Op, math::Log2Op, math::RsqrtOp>(op))
     return op->getResult(0).getType().isF32();
+  if (isa<math::TanhOp>(op))
+    return op->getResult(0).getType().isF32() && allowsApproximation(op);
   return isa<math::FmaOp, math::AbsFOp, math::AbsIOp, math::FloorOp, math::CeilOp, math::TruncOp,
              math::RoundEvenOp, math::CtPopOp, math::CountLeadingZerosOp>(op);
 }
@@ -66,6 +89,7 @@ struct LowerToLlvm : impl::LowerToLlvmBase<LowerToLlvm> {
                                               "llvm.nvvm.lg2.approx.ftz.f");
     patterns.add<CallIntrinsic<math::RsqrtOp>>(context, "llvm.nvvm.rsqrt.approx.f",
                                                "llvm.nvvm.rsqrt.approx.ftz.f");
+    patterns.add<DivideRoughly>(context);
     populateSCFToControlFlowConversionPatterns(patterns);
     cf::populateControlFlowToLLVMConversionPatterns(converter, patterns);
     arith::populateArithToLLVMConversionPatterns(converter, patterns);

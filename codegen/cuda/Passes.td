@@ -72,8 +72,8 @@ def LowerToLlvm : Pass<"weft-cuda-lower-to-llvm", "::mlir::ModuleOp"> {
   let summary = "Leave only the `llvm` and `nvvm` dialects in each `llvm.func`";
   let description = [{
     Follows `cuda-distribute`. exp2, log2 and rsqrt become the GPU's approximations, which keep
-    subnormals unless marked `afn`. Upstream patterns do the rest.
+    subnormals unless marked `afn`. A division marked `afn` or `arcp` loses its branch. Upstream patterns do the rest.
     Example: test/codegen/cuda/lower-to-llvm.mlir
   }];
-  let dependentDialects = ["::mlir::LLVM::LLVMDialect", "::mlir::cf::ControlFlowDialect"];
+  let dependentDialects = ["::mlir::NVVM::NVVMDialect", "::mlir::cf::ControlFlowDialect"];
 }

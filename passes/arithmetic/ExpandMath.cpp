@@ -1,6 +1,7 @@
 #include "passes/Approximation.h"
 #include "passes/Passes.h"
 #include "passes/arithmetic/Functions.h"
+#include "passes/arithmetic/Shortcuts.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -88,20 +89,6 @@ Lanes ignoringNan(Lanes (*choose)(Lanes, Lanes), Lanes a, Lanes b) {
   return select(isNan(a), b, select(isNan(b), a, choose(a, b)));
 }
 
-/// A softmax divides a whole row by one sum. If the quotient is only rounded to 16 bits, the
-/// divisor's reciprocal is precise enough.
-Expansion divideByRepeated(arith::DivFOp op, Lanes x) {
-  auto repeated = op.getRhs().getDefiningOp<vector::BroadcastOp>();
-  if (!repeated || !hasLanes(repeated.getSourceType()) ||
-      !llvm::all_of(op->getUsers(), llvm::IsaPred<arith::TruncFOp>))
-    return std::nullopt;
-  Lanes divisor(x.at(), repeated.getSource());
-  // The reciprocal of a subnormal could overflow.
-  Lanes scale = select(abs(divisor) < 0x1p-126, 0x1p24, 1.0);
-  ArrayRef<int64_t> shape = x.type().getShape();
-  return x * broadcast(1 / (divisor * scale), shape) * broadcast(scale, shape);
-}
-
 Expansion expandUnary(Operation *op, Lanes x) {
   if (isa<math::ExpOp, math::ExpM1Op>(op) && op->hasAttr(graph::accurateAttr))
     return isa<math::ExpOp>(op) ? accurateExp(x) : accurateExpm1(x);
@@ -122,21 +109,11 @@ Expansion expandUnary(Operation *op, Lanes x) {
       .Default(std::nullopt);
 }
 
-Expansion approximate(Operation *op, Lanes x) {
-  if (!allowsApproximation(op))
-    return std::nullopt;
-  return TypeSwitch<Operation *, Expansion>(op)
-      .Case([&](math::ExpOp) { return fastExp(x); })
-      .Case([&](math::ErfcOp) { return fastErfc(x); })
-      .Default(std::nullopt);
-}
-
 Expansion expandBinary(Operation *op, Lanes a, Lanes b) {
   return TypeSwitch<Operation *, Expansion>(op)
       .Case([&](math::CopySignOp) { return copySign(a, b); })
       .Case([&](math::PowFOp) { return pow(a, b); })
       .Case([&](math::Atan2Op) { return atan2(a, b); })
-      .Case([&](arith::DivFOp division) { return divideByRepeated(division, a); })
       .Case([&](arith::RemFOp) { return remainder(a, b); })
       .Case([&](arith::MaxNumFOp) { return ignoringNan(max, a, b); })
       .Case([&](arith::MinNumFOp) { return ignoringNan(min, a, b); })
@@ -169,10 +146,9 @@ void expand(Operation *op, bool preciseLog2) {
   Lanes first(at, op->getOperand(0));
   if (preciseLog2 && isa<math::LogOp>(op))
     return IRRewriter(at).replaceOp(op, (apply<math::Log2Op>(first) * std::numbers::ln2).value());
-  Expansion expansion = approximate(op, first);
-  if (!expansion)
-    expansion = op->getNumOperands() == 1 ? expandUnary(op, first)
-                                          : expandBinary(op, first, {at, op->getOperand(1)});
+  Expansion expansion = op->getNumOperands() == 1
+                            ? expandUnary(op, first)
+                            : expandBinary(op, first, {at, op->getOperand(1)});
   if (expansion)
     IRRewriter(at).replaceOp(op, expansion->value());
 }
@@ -191,11 +167,16 @@ struct ExpandMath : impl::ExpandMathBase<ExpandMath> {
       if (graph::isElementwise(op) && arithmetic::hasLanes(op->getResult(0).getType()))
         written.push_back(op);
     });
-    for (Operation *op : written) {
-      arithmetic::widenHalves(op);
-      if (!keepTanh || !isa<math::TanhOp>(op))
-        arithmetic::expand(op, preciseLog2);
+    llvm::for_each(written, arithmetic::widenHalves);
+    // Users come first, so that each still sees the ops that make its operands.
+    for (Operation *&op : llvm::reverse(written)) {
+      ImplicitLocOpBuilder at(op->getLoc(), op);
+      if (auto shortcut = arithmetic::takeShortcut(at, op, keepTanh))
+        IRRewriter(at).replaceOp(std::exchange(op, nullptr), shortcut->value());
     }
+    for (Operation *op : written)
+      if (op && !(isa<math::TanhOp>(op) && (keepTanh || (roughTanh && allowsApproximation(op)))))
+        arithmetic::expand(op, preciseLog2);
     arithmetic::tidy(getOperation());
   }
 };

@@ -21,6 +21,10 @@ struct Extended {
 
 Lanes exp2(Lanes x) { return apply<math::Exp2Op>(x); }
 Lanes exp2(Extended x) { return exp2(x.head) * exp2(x.tail); }
+/// May give 0 in place of a subnormal, which saves a GPU three instructions.
+Lanes flushingExp2(Lanes x) {
+  return {x.at(), math::Exp2Op::create(x.at(), x.value(), arith::FastMathFlags::afn)};
+}
 Lanes log2(Lanes x) { return apply<math::Log2Op>(x); }
 
 /// x * log2(e). Rounding this to one f32 would cost the exponential about |x| ulp.
@@ -139,8 +143,11 @@ Lanes tanh(Lanes x) {
   Lanes square = x * x;
   Lanes nearZero =
       x * polynomial(square, {1, -0.333329469, 0.133207247, -0.052671805, 0.0164375659});
-  return select(square < 0.55 * 0.55, nearZero, 1 - roughQuotient(2, exp2(x * (2 * log2e)) + 1));
+  return select(square < 0.55 * 0.55, nearZero,
+                roughQuotient(-2, flushingExp2(x * (2 * log2e)) + 1) + 1);
 }
+
+Lanes onePlusTanh(Lanes x) { return roughQuotient(2, flushingExp2(x * (-2 * log2e)) + 1); }
 
 Lanes asinh(Lanes x) {
   Lanes size = abs(x), square = x * x;
@@ -180,10 +187,12 @@ Lanes erfc(Lanes x) {
 
 Lanes fastExp(Lanes x) { return exp2(x * log2e); }
 
+Lanes flushingExp(Lanes x) { return flushingExp2(x * log2e); }
+
 Lanes fastErfc(Lanes x) {
   // Fitted up to 10.1, where erfc underflows.
   Lanes size = min(abs(x), 11);
-  Lanes right = exp2(polynomial(size, {-0.998236341, 0.0164979468, -1.44332142})) *
+  Lanes right = flushingExp2(polynomial(size, {-0.998236341, 0.0164979468, -1.44332142})) *
                 roughQuotient(size + 2.71880791, (size + 2.04157333) * size + 1.36143559);
   return select(x < 0, 2 - right, right);
 }

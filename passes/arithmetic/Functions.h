@@ -34,6 +34,7 @@ Lanes pow(Lanes x, Lanes y);
 Lanes sinh(Lanes x);
 Lanes cosh(Lanes x);
 Lanes tanh(Lanes x);
+Lanes onePlusTanh(Lanes x);
 Lanes asinh(Lanes x);
 Lanes acosh(Lanes x);
 Lanes atanh(Lanes x);
@@ -43,6 +44,8 @@ Lanes erfc(Lanes x);
 /// underflow.
 Lanes fastExp(Lanes x);
 Lanes fastErfc(Lanes x);
+/// `fastExp`, but it may give 0 in place of a subnormal.
+Lanes flushingExp(Lanes x);
 
 // In Trigonometric.cpp.
 

@@ -5,16 +5,6 @@
 namespace weft {
 namespace {
 
-/// A sum on the way could cancel, and so magnify a relative error.
-bool isOnlyScaledAndRounded(Value value, int stepsLeft = 6) {
-  return stepsLeft > 0 && llvm::all_of(value.getUsers(), [&](Operation *user) {
-           if (isa<arith::TruncFOp>(user))
-             return getElementTypeOrSelf(user->getResult(0)).isBF16();
-           return (isa<arith::MulFOp>(user) || graph::isView(user)) &&
-                  isOnlyScaledAndRounded(user->getResult(0), stepsLeft - 1);
-         });
-}
-
 /// 1 + erf(x) -> erfc(-x), and 1 - erf(x) -> erfc(x)
 void complement(math::ErfOp erf) {
   if (!erf->hasOneUse() || erf->hasAttr(graph::accurateAttr) ||
@@ -44,9 +34,10 @@ void allowFastApproximations(func::FuncOp model) {
     if (!exp->hasAttr(graph::accurateAttr))
       allowApproximation(exp);
   });
-  model.walk([](math::ErfcOp erfc) {
-    if (!erfc->hasAttr(graph::accurateAttr) && isOnlyScaledAndRounded(erfc))
-      allowApproximation(erfc);
+  model.walk([](Operation *op) {
+    if (isa<math::ErfcOp, math::TanhOp>(op) && !op->hasAttr(graph::accurateAttr) &&
+        isOnlyScaledAndRounded(op->getResult(0)))
+      allowApproximation(op);
   });
 }
 

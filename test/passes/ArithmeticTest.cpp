@@ -140,6 +140,20 @@ TEST(ExpandMath, MarkedFormsKeepTheirErrorBounds) {
     }
 }
 
+TEST(ExpandMath, OnePlusTanhDoesNotCancel) {
+  Tensor x = evenSamples(-43, 43);
+  Answers answers = runBothWays(R"(
+    func.func @main(%x: <f32>) -> <f32> {
+      %one = arith.constant dense<1.0> : <f32>
+      %0 = math.tanh %x : <f32>
+      %1 = arith.addf %0, %one : <f32>
+      return %1 : <f32>
+    })",
+                                {x});
+  for (auto [in, got] : llvm::zip(x.elements<float>(), answers.expanded[0].elements<float>()))
+    ASSERT_NEAR(got * (1 + std::exp(-2.0 * in)) / 2, 1, 1e-5) << in;
+}
+
 /// Every pair of edge cases, then numbers of every length and either sign.
 std::vector<uint64_t> integerSamples(int operand, int width) {
   uint64_t lowest = uint64_t{1} << (width - 1), bits = width;

@@ -175,6 +175,19 @@ func.func @huge_value_carried_by_a_loop() -> (!m, !m) {
   return %end#0, %end#1 : !m, !m
 }
 
+// CHECK-LABEL: @results_in_bf16_are_rounded_already
+// CHECK-NEXT: math.tanh %arg0 fastmath<afn>
+// CHECK-NEXT: math.erfc %arg0 fastmath<afn>
+// CHECK-NOT: afn
+func.func @results_in_bf16_are_rounded_already(%x: tensor<4xbf16>, %h: tensor<4xf16>, %f: !m)
+    -> (tensor<4xbf16>, tensor<4xbf16>, tensor<4xf16>, !m) {
+  %0 = math.tanh %x : tensor<4xbf16>
+  %1 = math.erfc %x : tensor<4xbf16>
+  %2 = math.tanh %h : tensor<4xf16>
+  %3 = math.tanh %f : !m
+  return %0, %1, %2, %3 : tensor<4xbf16>, tensor<4xbf16>, tensor<4xf16>, !m
+}
+
 // An erfc is approximate only if it is scaled and rounded, and a mean stays exact.
 // CHECK-LABEL: @fast_approximations
 // CHECK: math.exp %arg0 fastmath<afn>

@@ -1,6 +1,7 @@
 // RUN: weft-opt %s --weft-expand-math | FileCheck %s
 // RUN: weft-opt %s --weft-expand-math=keep-tanh | FileCheck %s --check-prefix=KEEP
 // RUN: weft-opt %s --weft-expand-math=precise-log2 | FileCheck %s --check-prefix=LOG2
+// RUN: weft-opt %s --weft-expand-math=rough-tanh | FileCheck %s --check-prefix=ROUGH
 // ArithmeticTest.cpp checks the values.
 
 !floats = vector<8x128xf32>
@@ -56,6 +57,59 @@ func.func @only_a_rounded_quotient_takes_the_reciprocal(%x: !floats, %sums: vect
   %rounded = arith.truncf %0 : !floats to !halves
   %precise = arith.divf %x, %wide : !floats
   return %rounded, %precise : !halves, !floats
+}
+
+// CHECK-LABEL: @rounded_quotients
+// CHECK: arith.constant dense<0.333333343>
+// CHECK: arith.divf %arg0, %arg1 fastmath<arcp>
+// CHECK: arith.divf %arg1, %arg0 :
+func.func @rounded_quotients(%x: !floats, %y: !floats) -> (!halves, !halves, !halves) {
+  %three = arith.constant dense<3.0> : !floats
+  %third = arith.divf %x, %three : !floats
+  %0 = arith.truncf %third : !floats to !halves
+  %ratio = arith.divf %x, %y : !floats
+  %scaled = arith.mulf %ratio, %x : !floats
+  %1 = arith.truncf %scaled : !floats to !halves
+  %inverse = arith.divf %y, %x : !floats
+  %cancelling = arith.subf %inverse, %x : !floats
+  %2 = arith.truncf %cancelling : !floats to !halves
+  return %0, %1, %2 : !halves, !halves, !halves
+}
+
+// CHECK-LABEL: @logistic
+// CHECK: math.exp2 {{.*}} fastmath<afn>
+// CHECK: arith.divf {{.*}} fastmath<afn>
+// CHECK: math.exp2 %{{[0-9]+}} :
+func.func @logistic(%x: !floats, %y: !floats) -> (!floats, !floats) {
+  %one = arith.constant dense<1.0> : !floats
+  %0 = math.exp %x fastmath<afn> : !floats
+  %1 = arith.addf %0, %one : !floats
+  %2 = arith.divf %y, %1 : !floats
+  %mayBeTiny = math.exp %y fastmath<afn> : !floats
+  return %2, %mayBeTiny : !floats, !floats
+}
+
+// CHECK-LABEL: @one_plus_tanh
+// CHECK-NOT: arith.select
+// CHECK: return
+// KEEP-LABEL: @one_plus_tanh
+// KEEP: math.tanh
+func.func @one_plus_tanh(%x: !floats) -> !floats {
+  %one = arith.constant dense<1.0> : !floats
+  %0 = math.tanh %x : !floats
+  %1 = arith.addf %one, %0 : !floats
+  return %1 : !floats
+}
+
+// CHECK-LABEL: @only_a_marked_tanh_stays
+// CHECK-NOT: math.tanh
+// ROUGH-LABEL: @only_a_marked_tanh_stays
+// ROUGH: math.tanh %arg0 fastmath<afn>
+// ROUGH-NOT: math.tanh
+func.func @only_a_marked_tanh_stays(%x: !floats) -> !floats {
+  %0 = math.tanh %x fastmath<afn> : !floats
+  %1 = math.tanh %0 : !floats
+  return %1 : !floats
 }
 
 // CHECK-LABEL: @division_is_guarded

@@ -67,27 +67,29 @@ void Distributor::translate(Operation *op) {
     return store(VectorAccess(write));
 
   Value result = op->getResult(0);
-  bind(result,
-       TypeSwitch<Operation *, Slots>(op)
-           .Case([&](arith::ConstantOp constant) -> Slots {
-             if (auto splat = dyn_cast<SplatElementsAttr>(constant.getValue()))
-               return Slots(layoutOf(result).map.slots(),
-                            b.constant(splat.getSplatValue<TypedAttr>()));
-             return {b.value(*getConstantIntValue(result))};
-           })
-           .Case([&](tile::BlockIdOp) { return Slots{b.blockId()}; })
-           .Case([&](tile::TripsIfOp op) { return Slots{tripsIf(op)}; })
-           .Case([&](tile::IotaOp op) { return iota(op); })
-           .Case([&](tile::MaskOp op) { return mask(op); })
-           .Case([&](tile::LoadOp op) { return load(VectorAccess(op)); })
-           .Case([&](vector::BroadcastOp op) { return broadcast(op.getSource(), sizesOf(result)); })
-           .Case([&](tile::ReduceOp op) {
-             return reduce(b, op, layoutOf(op.getSource()), get(op.getSource()));
-           })
-           .Case([&](arith::ExtFOp op) {
-             return llvm::map_to_vector(get(op.getIn()), [&](Value slot) { return b.widen(slot); });
-           })
-           .Default([&](Operation *op) { return elementwise(op); }));
+  bind(result, TypeSwitch<Operation *, Slots>(op)
+                   .Case([&](arith::ConstantOp constant) -> Slots {
+                     if (auto splat = dyn_cast<SplatElementsAttr>(constant.getValue()))
+                       return Slots(layoutOf(result).map.slots(),
+                                    b.constant(splat.getSplatValue<TypedAttr>()));
+                     return {b.value(*getConstantIntValue(result))};
+                   })
+                   .Case([&](tile::BlockIdOp) { return Slots{b.blockId()}; })
+                   .Case([&](tile::TripsIfOp op) { return Slots{tripsIf(op)}; })
+                   .Case([&](tile::IotaOp op) { return iota(op); })
+                   .Case([&](tile::MaskOp op) { return mask(op); })
+                   .Case([&](tile::LoadOp op) { return load(VectorAccess(op)); })
+                   .Case([&](vector::BroadcastOp op) {
+                     return broadcast(op.getSource(), get(op.getSource()), sizesOf(result));
+                   })
+                   .Case([&](tile::ReduceOp op) {
+                     return reduce(b, op, layoutOf(op.getSource()), get(op.getSource()));
+                   })
+                   .Case([&](arith::ExtFOp op) {
+                     return llvm::map_to_vector(get(op.getIn()),
+                                                [&](Value slot) { return b.widen(slot); });
+                   })
+                   .Default([&](Operation *op) { return elementwise(op); }));
 }
 
 void Distributor::translateLoop(scf::ForOp loop) {
@@ -121,6 +123,10 @@ Slots Distributor::elementwise(Operation *op) {
 Slots Distributor::narrowSlotsOf(Value tile) {
   if (auto widened = tile.getDefiningOp<arith::ExtFOp>())
     return getElementTypeOrSelf(widened.getIn()).isBF16() ? get(widened.getIn()) : Slots();
+  if (auto repeated = tile.getDefiningOp<vector::BroadcastOp>()) {
+    Slots narrow = narrowSlotsOf(repeated.getSource());
+    return narrow.empty() ? narrow : broadcast(repeated.getSource(), narrow, sizesOf(tile));
+  }
   APFloat constant(0.0);
   bool losesInfo = !matchPattern(tile, m_ConstantFloat(&constant));
   if (!losesInfo)
@@ -131,22 +137,21 @@ Slots Distributor::narrowSlotsOf(Value tile) {
 }
 
 std::optional<Slots> Distributor::roundInPairs(arith::TruncFOp op) {
-  if (!getElementTypeOrSelf(op).isBF16() || layoutOf(op).map.slots() < 2 ||
-      llvm::none_of(op->getUsers(), llvm::IsaPred<arith::ExtFOp>))
+  if (!getElementTypeOrSelf(op).isBF16() || layoutOf(op).map.slots() < 2)
     return std::nullopt;
-  // A product of two bf16 is exact in f32, so bf16 arithmetic rounds it alike.
-  SmallVector<Slots, 2> factors;
-  if (auto product = op.getIn().getDefiningOp<arith::MulFOp>();
-      product && !values.contains(product))
-    for (Value factor : product->getOperands())
-      if (Slots narrow = narrowSlotsOf(factor); !narrow.empty())
-        factors.push_back(narrow);
-  Slots wide = factors.size() == 2 ? Slots() : get(op.getIn()), rounded;
+  // f32 has more than twice the bits, so rounding to it first changes no sum or product.
+  Operation *wide = op.getIn().getDefiningOp();
+  SmallVector<Slots> operands;
+  if (isa_and_present<arith::AddFOp, arith::SubFOp, arith::MulFOp, arith::NegFOp>(wide))
+    operands = llvm::map_to_vector(wide->getOperands(), [&](Value x) { return narrowSlotsOf(x); });
+  bool isNarrow = !operands.empty() && !llvm::is_contained(operands, Slots());
+  if (!isNarrow && llvm::none_of(op->getUsers(), llvm::IsaPred<arith::ExtFOp>))
+    return std::nullopt;
+  Slots unrounded = isNarrow ? Slots() : get(op.getIn()), rounded;
   b.setLoc(op.getLoc());
   for (int64_t slot = 0; slot < layoutOf(op).map.slots(); slot += 2)
-    rounded.append(wide.empty() ? b.multiplyPair(ArrayRef(factors[0]).slice(slot, 2),
-                                                 ArrayRef(factors[1]).slice(slot, 2))
-                                : b.roundPair(wide[slot], wide[slot + 1]));
+    rounded.append(isNarrow ? b.applyToPair(wide, operands, slot)
+                            : b.roundPair(unrounded[slot], unrounded[slot + 1]));
   return rounded;
 }
 
@@ -205,8 +210,8 @@ Slots Distributor::mask(tile::MaskOp op) {
   return slots;
 }
 
-Slots Distributor::broadcast(Value source, Sizes sizes) {
-  Slots from = get(source), slots;
+Slots Distributor::broadcast(Value source, const Slots &from, Sizes sizes) {
+  Slots slots;
   ThreadMap narrow = layoutOf(source).map, wide = layout.fittedTo(b, sizes).map;
   for (int64_t row = 0; row < wide[Rows].slots; ++row)
     for (int64_t col = 0; col < wide[Cols].slots; ++col)
@@ -314,7 +319,8 @@ Value Distributor::address(const VectorAccess &access, const Vector &vector, Val
   if (!access.offsets && matchPattern(isUsed, m_One()))
     return b.advance(b.advance(buffer, index, bytes), fixed, bytes);
   if (access.offsets)
-    index = b.add(index, broadcast(access.offsets, sizesOf(access.tile))[vector.slots.front()]);
+    index = b.add(index, broadcast(access.offsets, get(access.offsets),
+                                   sizesOf(access.tile))[vector.slots.front()]);
   return b.advance(buffer, b.select(isUsed, b.add(index, fixed), 0), bytes);
 }
 

@@ -52,7 +52,7 @@ private:
   Slots mask(tile::MaskOp op);
   Slots load(const VectorAccess &access);
   /// The slots of `source`, repeated to fill a tile of `sizes`.
-  Slots broadcast(Value source, Sizes sizes);
+  Slots broadcast(Value source, const Slots &from, Sizes sizes);
 
   ThreadLayout layoutOf(Value tile) { return layout.fittedTo(b, sizesOf(tile)); }
   SmallVector<Vector> vectorsOf(const VectorAccess &access);

@@ -334,9 +334,12 @@ Value ThreadBuilder::widen(Value element) {
   return arith::BitcastOp::create(*this, getF32Type(), word);
 }
 
-Slots ThreadBuilder::multiplyPair(ArrayRef<Value> lhs, ArrayRef<Value> rhs) {
-  Value left = pack(lhs), right = pack(rhs);
-  return elementsOf(LLVM::FMulOp::create(*this, left, right));
+Slots ThreadBuilder::applyToPair(Operation *op, ArrayRef<Slots> operands, int64_t first) {
+  Slots pairs = llvm::map_to_vector(
+      operands, [&](ArrayRef<Value> slots) { return pack(slots.slice(first, 2)); });
+  return elementsOf(
+      OpBuilder::create(OperationState(getLoc(), op->getName(), pairs, pairs.front().getType()))
+          ->getResult(0));
 }
 
 Slots ThreadBuilder::multiplyAdd(ArrayRef<Value> lhs, ArrayRef<Value> rhs,

@@ -96,8 +96,8 @@ public:
   Slots saturatePair(Value low, Value high);
   /// A 16-bit float as f32.
   Value widen(Value element);
-  /// The products of two pairs of bf16.
-  Slots multiplyPair(ArrayRef<Value> lhs, ArrayRef<Value> rhs);
+  /// What the arithmetic of `op` gives in bf16, for the slots `first` and the next at once.
+  Slots applyToPair(Operation *op, ArrayRef<Slots> operands, int64_t first);
   /// A warp's 16x16 by 16x8 product of pairs of `factorType`, added to four f32 accumulators.
   Slots multiplyAdd(ArrayRef<Value> lhs, ArrayRef<Value> rhs, ArrayRef<Value> accumulators);
 

@@ -63,8 +63,7 @@ std::optional<Opcode> singleInstruction(Operation *op) {
 }
 
 bool needsCorrection(arith::DivFOp division) {
-  using enum arith::FastMathFlags;
-  return !bitEnumContainsAny(division.getFastmath(), arcp | afn) &&
+  return !bitEnumContainsAny(division.getFastmath(), arith::FastMathFlags::afn) &&
          !matchPattern(division.getLhs(), m_OneFloat());
 }
 

@@ -13,6 +13,20 @@ llvm.func @special_functions(%x: f32) -> f32 {
   llvm.return %d : f32
 }
 
+// CHECK-LABEL: llvm.func @approximations
+llvm.func @approximations(%x: f32) -> f32 {
+  // CHECK: nvvm.rcp.approx.ftz.f
+  // CHECK-NEXT: llvm.fmul
+  %a = arith.divf %x, %x fastmath<afn> : f32
+  // CHECK: llvm.call_intrinsic "llvm.nvvm.div.full"
+  %b = arith.divf %x, %a fastmath<arcp> : f32
+  // CHECK: llvm.fdiv
+  %c = arith.divf %x, %b : f32
+  // CHECK: llvm.intr.tanh{{.*}}afn
+  %d = math.tanh %c fastmath<afn> : f32
+  llvm.return %d : f32
+}
+
 // CHECK-LABEL: llvm.func @branch
 llvm.func @branch(%x: f32, %valid: i1, %to: !llvm.ptr<1>) {
   // CHECK: llvm.cond_br
