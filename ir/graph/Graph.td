@@ -212,12 +212,14 @@ def Graph_AttentionOp : Graph_ShapedOp<"attention",
   let description = [{
     The softmax runs over the contracted dimensions. Its weights are rounded to the type of `rhs`
     before they are normalised, so that the scores can stream past. Only `fuse` makes this op, and
-    puts the matmul that makes the scores in the same fusion.
+    puts the matmul that makes the scores in the same fusion. With `zero_if_nan`, a row whose
+    softmax is NaN, such as one that a mask hides whole, gives zeros.
   }];
   let arguments = (ins TensorOf<[F32]>:$lhs, TensorOf<[BF16, F16]>:$rhs,
                        DefaultValuedAttr<DenseI64ArrayAttr, "{}">:$lhsBatch,
                        DefaultValuedAttr<DenseI64ArrayAttr, "{}">:$rhsBatch,
-                       DenseI64ArrayAttr:$lhsContract, DenseI64ArrayAttr:$rhsContract);
+                       DenseI64ArrayAttr:$lhsContract, DenseI64ArrayAttr:$rhsContract,
+                       UnitAttr:$zero_if_nan);
   let results = (outs TensorOf<[F32]>:$result);
   let assemblyFormat = [{
     $lhs `,` $rhs (`batch` $lhsBatch^ `x` $rhsBatch)? `contract` $lhsContract `x` $rhsContract

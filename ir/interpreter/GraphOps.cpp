@@ -259,8 +259,10 @@ Tensor run(graph::AttentionOp op, ArrayRef<Tensor> operands) {
     narrow(std::span<const double>(row), weights, first);
   }
   Tensor result = multiplyMatrices(weights, values);
-  for (auto [position, element] : llvm::enumerate(result.elements<float>()))
-    element = static_cast<float>(element / totals[position / columns]);
+  for (auto [position, element] : llvm::enumerate(result.elements<float>())) {
+    double total = totals[position / columns];
+    element = op.getZeroIfNan() && std::isnan(total) ? 0 : static_cast<float>(element / total);
+  }
   return reshape(result, graph::shapeOf(op));
 }
 

@@ -3,6 +3,8 @@
 #include "ir/graph/IndexSpace.h"
 #include "passes/Remarks.h"
 
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+
 namespace weft {
 namespace {
 
@@ -43,8 +45,10 @@ Index operandIndex(IndexSpace &space, IndexMapped op, unsigned operand) {
   return space.apply(op.getIndexMap(operand), loops);
 }
 
-/// The reduction of `source` that `spread` repeats along the reduced dimensions.
-ReduceOp spreadReduction(Value spread, Value source, arith::AtomicRMWKind kind) {
+/// The dimensions along which `spread` repeats a reduction of `source`, which it reads transposed
+/// by `order`.
+std::optional<SmallVector<int64_t>>
+spreadReduction(Value spread, Value source, ArrayRef<int64_t> order, arith::AtomicRMWKind kind) {
   IndexSpace space;
   Index whole = space.add(Variable::Parallel, shapeOf(spread)), index = whole;
   Block *block = source.getParentBlock();
@@ -54,17 +58,23 @@ ReduceOp spreadReduction(Value spread, Value source, arith::AtomicRMWKind kind) 
     index = space.apply(cast<IndexMapped>(op).getIndexMap(0), index);
   auto reduce = dyn_cast_if_present<ReduceOp>(op);
   if (!reduce || reduce.getKind() != kind || reduce.getSource() != source)
-    return {};
+    return std::nullopt;
   Index kept;
-  for (auto [dim, at] : llvm::enumerate(whole))
-    if (!llvm::is_contained(reduce.getDims(), static_cast<int64_t>(dim)))
-      kept.push_back(at);
-  return kept == index ? reduce : ReduceOp();
+  SmallVector<int64_t> dims;
+  for (auto [own, dim] : llvm::enumerate(invertPermutationVector(order)))
+    if (llvm::is_contained(reduce.getDims(), static_cast<int64_t>(own)))
+      dims.push_back(dim);
+    else
+      kept.push_back(whole[dim]);
+  llvm::sort(dims);
+  return kept == index ? std::optional(dims) : std::nullopt;
 }
 
 struct Softmax {
+  /// The scores as the maximum reads them, and the transpose of them that the rest reads, if any.
   Value scores;
-  ArrayRef<int64_t> dims;
+  TransposeOp transpose;
+  SmallVector<int64_t> dims;
 };
 
 /// exp(x - max(x)) / sum(exp(x - max(x)))
@@ -73,15 +83,21 @@ std::optional<Softmax> matchSoftmax(Operation *op) {
   auto exp = divide ? divide.getLhs().getDefiningOp<math::ExpOp>() : nullptr;
   if (!exp || exp->hasAttr(accurateAttr) || readersOf(exp) != 2)
     return std::nullopt;
-  auto shift =
-      dyn_cast_if_present<arith::SubFOp>(privateProducer(exp.getOperand(), op->getBlock()));
-  if (!shift || readersOf(shift.getLhs()) != 2)
+  Block *block = op->getBlock();
+  auto shift = dyn_cast_if_present<arith::SubFOp>(privateProducer(exp.getOperand(), block));
+  if (!shift)
     return std::nullopt;
-  ReduceOp sum = spreadReduction(divide.getRhs(), exp, arith::AtomicRMWKind::addf);
-  ReduceOp max = spreadReduction(shift.getRhs(), shift.getLhs(), arith::AtomicRMWKind::maximumf);
-  if (!sum || !max || sum.getDims() != max.getDims())
+  // Under vmap, JAX moves the mapped dimension only after it has taken the maximum.
+  auto transpose = dyn_cast_if_present<TransposeOp>(privateProducer(shift.getLhs(), block));
+  Value scores = transpose ? transpose.getSource() : shift.getLhs();
+  auto same = llvm::to_vector(llvm::seq<int64_t>(shapeOf(scores).size()));
+  auto summed = spreadReduction(divide.getRhs(), exp, same, arith::AtomicRMWKind::addf);
+  if (!summed || readersOf(scores) != 2 ||
+      summed != spreadReduction(shift.getRhs(), scores,
+                                transpose ? transpose.getOrder() : ArrayRef(same),
+                                arith::AtomicRMWKind::maximumf))
     return std::nullopt;
-  return Softmax{shift.getLhs(), sum.getDims()};
+  return Softmax{scores, transpose, *summed};
 }
 
 /// Whether `op`, read at `index`, multiplies queries that stay put by keys that stream past.
@@ -117,6 +133,22 @@ bool findScores(Operation *op, Type factors, IndexSpace &space, const Index &ind
   return found;
 }
 
+/// The x of `select(x != x, 0, x)`, if nothing else reads it. PyTorch's exporter adds this guard.
+Value guardedAgainstNan(Operation *op) {
+  using enum arith::CmpFPredicate;
+  auto select = dyn_cast_if_present<arith::SelectOp>(op);
+  if (!select || !matchPattern(select.getTrueValue(), m_AnyZeroFloat()))
+    return {};
+  Value kept = select.getFalseValue();
+  auto test =
+      dyn_cast_if_present<arith::CmpFOp>(privateProducer(select.getCondition(), op->getBlock()));
+  return test && llvm::is_contained({UNE, UNO}, test.getPredicate()) && test.getLhs() == kept &&
+                 test.getRhs() == kept && readersOf(kept) == 2 &&
+                 kept.getParentBlock() == op->getBlock()
+             ? kept
+             : Value();
+}
+
 /// Tries the matmul's operand `side` as the probabilities.
 bool rewrite(MatmulOp matmul, unsigned side) {
   IndexSpace space;
@@ -124,12 +156,21 @@ bool rewrite(MatmulOp matmul, unsigned side) {
   SmallVector<Operation *> views;
   Block *block = matmul->getBlock();
   Operation *op = privateProducer(matmul.getOperand(side), block);
-  for (; op && (isRearrangement(op) || isa<arith::TruncFOp>(op));
-       op = privateProducer(op->getOperand(0), block)) {
-    if (auto view = dyn_cast<IndexMapped>(op)) {
-      index = space.apply(view.getIndexMap(0), index);
-      views.push_back(op);
+  // One NaN makes all of a softmax's row NaN, so a guard acts on whole rows.
+  bool isGuarded = false;
+  while (op) {
+    if (Value guarded = guardedAgainstNan(op)) {
+      isGuarded = true;
+      op = guarded.getDefiningOp();
+      continue;
     }
+    if (isRearrangement(op)) {
+      index = space.apply(cast<IndexMapped>(op).getIndexMap(0), index);
+      views.push_back(op);
+    } else if (!isa<arith::TruncFOp>(op)) {
+      break;
+    }
+    op = privateProducer(op->getOperand(0), block);
   }
   std::optional<Softmax> softmax = matchSoftmax(op);
   if (!softmax)
@@ -146,6 +187,10 @@ bool rewrite(MatmulOp matmul, unsigned side) {
       if ((space[loop].kind == Variable::Reduced) !=
           llvm::is_contained(softmax->dims, static_cast<int64_t>(dim)))
         return decline("it sums over other dimensions than the softmax does");
+  if (softmax->transpose) {
+    index = space.apply(softmax->transpose.getIndexMap(0), index);
+    views.push_back(softmax->transpose);
+  }
   SmallVector<Operation *> chain;
   if (softmax->scores.getParentBlock() != block ||
       !findScores(softmax->scores.getDefiningOp(), getElementTypeOrSelf(matmul.getLhs()), space,
@@ -163,9 +208,9 @@ bool rewrite(MatmulOp matmul, unsigned side) {
   }
   std::array batch{matmul.getLhsBatch(), matmul.getRhsBatch()};
   std::array contract{matmul.getLhsContract(), matmul.getRhsContract()};
-  auto attention =
-      AttentionOp::create(builder, matmul.getType(), scores, matmul.getOperand(1 - side),
-                          batch[side], batch[1 - side], contract[side], contract[1 - side]);
+  auto attention = AttentionOp::create(builder, matmul.getType(), scores,
+                                       matmul.getOperand(1 - side), batch[side], batch[1 - side],
+                                       contract[side], contract[1 - side], isGuarded);
   Value result = attention;
   result.setType(matmul.getType().clone(*attention.inferShape()));
   if (side == 1) {

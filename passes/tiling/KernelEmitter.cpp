@@ -262,7 +262,7 @@ private:
     if (auto loop = state.back().getDefiningOp<scf::ForOp>();
         loop && schedule.causalMask && schedule.causalMask->hiddenScore)
       state = addSkippedKeys(softmax, loop, *schedule.causalMask->hiddenScore);
-    return softmax.finish(state);
+    return softmax.finish(state, cast<AttentionOp>(node.op).getZeroIfNan());
   }
 
   /// For the rows in which the keys that `visited` left out have weight after all, takes them in

@@ -73,8 +73,13 @@ OnlineSoftmax::State OnlineSoftmax::addKey(ValueRange carried, float score, Valu
   return {greatest, total.value(), sum.value()};
 }
 
-Value OnlineSoftmax::finish(const State &state) {
-  return scaleRows(state[Sum], arith::DivFOp::create(builder, column(1), state[Total]));
+Value OnlineSoftmax::finish(const State &state, bool zeroIfNan) {
+  Value result = scaleRows(state[Sum], arith::DivFOp::create(builder, column(1), state[Total]));
+  if (!zeroIfNan)
+    return result;
+  // Where the softmax is NaN, the total is NaN or 0.
+  Lanes hasWeight = broadcast(Lanes(builder, state[Total]) > 0, shape);
+  return select(hasWeight, Lanes(builder, result), 0.0).value();
 }
 
 } // namespace weft

@@ -22,7 +22,7 @@ public:
   Value rowsThatWeigh(ValueRange state, float score);
   /// Takes in one key, which has the same score in every row, and a row of `values`.
   State addKey(ValueRange carried, float score, Value values);
-  Value finish(const State &state);
+  Value finish(const State &state, bool zeroIfNan);
 
 private:
   Value column(float value);

@@ -150,6 +150,10 @@ std::optional<Attention> Attention::match(tile::KernelOp kernel, tile::ContractO
     return strays ? WalkResult::interrupt() : WalkResult::advance();
   });
   std::optional<Epilogue> epilogue = Epilogue::of(normalised ? normalised : total, stores);
+  // A guard against NaN reads the rows' weights, which the epilogue does not have.
+  if (!epilogue && normalised && normalised->hasOneUse())
+    if (auto guard = dyn_cast<arith::SelectOp>(*normalised->user_begin()))
+      epilogue = Epilogue::of(guard, stores);
   if (walk.wasInterrupted() || !epilogue)
     return std::nullopt;
   attention.epilogue = *epilogue;

@@ -193,6 +193,12 @@ def attention(b, x):
     if b.chance(0.7):
         scores, empty_rows = masked(b, scores)
     weights = softmax(b, scores, [3], known)
+    if b.chance(0.25):
+        unequal = "#stablehlo<comparison_direction NE>"
+        is_nan = b.emit(
+            "compare", [weights] * 2, type="i1", range=Range(), comparison_direction=unequal
+        )
+        weights = b.select(is_nan, b.like(weights, 0), weights)
     # The weights add up to 1, and streaming rounds them before they are normalised.
     rounding = ULP["bf16"] if "bf16" in (b.precision, x.type) else ULP["f32"] * math.sqrt(keys)
     error = (weights.range.error + rounding) * v.range.bound + v.range.error * 2

@@ -105,7 +105,12 @@ def pool(b, x):
 
 def softmax(b, scores, dims, known):
     """`known` is the range of the scores that count. The error is relative to each weight."""
-    top = b.spread(b.reduce("maximum", scores, dims, -math.inf), scores, dims)
+    # Under vmap, JAX takes the maximum before it transposes the scores.
+    order = scores.dims[:: b.choose(1, 1, -1)]
+    turned, turned_dims = b.transpose(scores, order), sorted(order[dim] for dim in dims)
+    top = b.reduce("maximum", turned, turned_dims, -math.inf)
+    top = b.transpose(b.spread(top, turned, turned_dims), order)
+    scores = b.transpose(turned, order)
     powers = b.emit("exponential", [b.emit("subtract", [scores, top])])
     total = b.spread(b.reduce("add", powers, dims, 0), scores, dims)
     rounding = (2 * known.bound + math.sqrt(count_in(scores, dims))) * ULP["f32"]
