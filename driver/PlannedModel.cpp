@@ -28,6 +28,9 @@ void addLaunch(Program &program, tile::LaunchOp op, tile::KernelOp kernel) {
   launch.source = graph::sourceName(op);
   for (Value buffer : op->getOperands())
     launch.buffers.push_back(*tile::arenaOffset(buffer));
+  for (Value buffer : op->getOperands())
+    launch.bufferBytes.push_back(typeOf(buffer).getSizeInBytes());
+  launch.inputCount = op.getInputs().size();
   launch.grid = kernel.getGrid();
   launch.flops = kernel.getFlops();
   launch.paddedFlops = kernel.getPaddedFlops();

@@ -46,9 +46,9 @@ void Allocation::copyFrom(const Allocation &source, const PitchedCopy &copy) {
   device->copiedBytes += copy.rows * copy.rowBytes;
 }
 
-void DeviceProgram::allocateArena(Device &device, const Program &program) {
-  arena = device.allocate(program.memoryBytes);
-  arena->fill(0, program.memoryBytes, std::byte{0xff});
+void DeviceProgram::allocateArena(Device &device, int64_t bytes) {
+  arena = device.allocate(bytes);
+  arena->fill(0, bytes, std::byte{0xff});
 }
 
 bool DeviceProgram::isTrue(int64_t offset) const {

@@ -91,7 +91,7 @@ public:
 protected:
   /// The arena starts as all-ones bytes, a NaN in every float type, so that padding which leaks
   /// into a result shows.
-  void allocateArena(Device &device, const Program &program);
+  void allocateArena(Device &device, int64_t bytes);
   /// Reads a loop's condition.
   bool isTrue(int64_t offset) const;
 

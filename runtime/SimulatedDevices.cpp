@@ -15,7 +15,7 @@ class EmulatedProgram : public DeviceProgram {
 public:
   EmulatedProgram(Device &device, const Chip &chip, const Program &program, bool traces)
       : chip(chip), emulator(chip, program), traces(traces) {
-    allocateArena(device, program);
+    allocateArena(device, program.memoryBytes);
   }
 
   std::string machine() const override { return "the emulated " + chip.name; }
@@ -67,7 +67,7 @@ class InterpretedProgram : public DeviceProgram {
 public:
   InterpretedProgram(Device &device, const Chip &chip, const Program &program, bool counts)
       : program(program), interpreter(program.code), counts(counts) {
-    allocateArena(device, program);
+    allocateArena(device, program.memoryBytes);
     for (const Launch &launch : program.launches)
       interpreter.check(launch, chip.cuda()->sharedBytesPerBlock, program.memoryBytes);
   }

@@ -50,6 +50,12 @@ struct Launch {
   std::vector<TensorMap> tensorMaps;
   /// Systolic only: the bytes of each copy into CMEM that runs beside the kernel.
   std::vector<int64_t> prefetches;
+  /// CUDA only: the kernel waits for earlier ones itself, so it may start before they end.
+  bool startsEarly = false;
+  /// The size of each buffer, and how many of the first are only read. A GPU runs launches side by
+  /// side where these show that it may. Older files lack them.
+  std::vector<int64_t> bufferBytes;
+  int64_t inputCount = 0;
 };
 
 /// Repeats the launches from `begin` up to, but not including, `end`.

@@ -54,7 +54,8 @@ std::optional<std::string> findDefect(const Binding &binding, const Program &pro
 }
 
 std::optional<std::string> findDefect(const Launch &launch, const Program &program) {
-  if (launch.grid < 1 || launch.threads < 0 || launch.sharedBytes < 0)
+  if (launch.grid < 1 || launch.threads < 0 || launch.sharedBytes < 0 ||
+      (!launch.bufferBytes.empty() && launch.bufferBytes.size() != launch.buffers.size()))
     return fmt::format("the launch of '{}' has an impossible size", launch.kernel);
   for (int64_t offset : launch.buffers)
     if (!liesWithin(offset, 0, program))

@@ -64,7 +64,8 @@ auto store(Builder &out, const Launch &launch) {
   return stored::CreateLaunchDirect(
       out, launch.kernel.c_str(), launch.source.c_str(), &launch.buffers, launch.grid,
       launch.threads, launch.sharedBytes, launch.flops, launch.paddedFlops,
-      maps.empty() ? nullptr : &maps, launch.prefetches.empty() ? nullptr : &launch.prefetches);
+      maps.empty() ? nullptr : &maps, launch.prefetches.empty() ? nullptr : &launch.prefetches,
+      launch.startsEarly, &launch.bufferBytes, launch.inputCount);
 }
 
 auto store(Builder &out, const Loop &loop) {
@@ -182,6 +183,10 @@ Launch load(const stored::Launch *in) {
                                    load(map->strides()), load(map->box()), map->swizzle_bytes()});
   if (in->prefetches())
     launch.prefetches = load(in->prefetches());
+  launch.startsEarly = in->starts_early();
+  if (in->buffer_bytes())
+    launch.bufferBytes = load(in->buffer_bytes());
+  launch.inputCount = in->input_count();
   return launch;
 }
 

@@ -79,6 +79,7 @@ class CudaBackend : public Backend {
     passes.addPass(createExpandMath({.roughTanh = true}));
     passes.addPass(cuda::createFuseMultiplies());
     passes.addPass(cuda::createGroupBlocks());
+    passes.addPass(cuda::createOverlapLaunches());
     passes.addPass(cuda::createDistribute());
     passes.addPass(createCSEPass());
     passes.addPass(createLoopInvariantCodeMotionPass());

@@ -13,6 +13,7 @@ LogicalResult CudaDialect::verifyOperationAttribute(Operation *op, NamedAttribut
       {warpgroupsAttr, Flag, "tile.kernel"},      {threadsAttr, PositiveCount, "tile.kernel"},
       {splitKAttr, PositiveCount, "tile.kernel"}, {usuallyAttr, Boolean},
       {tile::limitAttr, PositiveCount},           {sharedBytesAttr, Count, "llvm.func"},
+      {startsEarlyAttr, Flag, "tile.kernel"},     {letsNextStartAttr, Flag, "tile.kernel"},
       {gridAttr, PositiveCount, "llvm.func"}};
   return verifyByRules(rules, op, attribute);
 }

@@ -117,10 +117,13 @@ FailureOr<int64_t> build(ThreadBuilder &b, const CudaChip &chip, tile::KernelOp 
   kernel.walk([&](tile::ContractOp op) { chain.push_back(op); });
   if (failed(checkForm(kernel, chain)))
     return failure();
+  // Warpgroups wait only after they have set themselves up.
+  bool usesWarpgroups = !chain.empty() && kernel->hasAttr(warpgroupsAttr);
+  if (!usesWarpgroups)
+    b.awaitEarlierKernels();
   if (chain.empty())
     return buildElementwise(b, kernel, profileOf(kernel, [](Operation *) { return true; }));
 
-  bool usesWarpgroups = kernel->hasAttr(warpgroupsAttr);
   auto orRefusal = [&](std::optional<int64_t> threads) -> FailureOr<int64_t> {
     if (threads)
       return *threads;

@@ -4,7 +4,7 @@
 #include "ir/tile/Tile.h"
 #include "passes/KernelProfile.h"
 
-#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
@@ -81,6 +81,9 @@ LogicalResult completeLaunch(LLVM::LLVMFuncOp function, Launch &launch) {
     return function.emitOpError("is launched, so it needs nvvm.kernel, nvvm.reqntid and ")
            << sharedBytesAttr;
   launch.threads = threads[0];
+  function.walk([&](NVVM::GriddepcontrolOp op) {
+    launch.startsEarly |= op.getKind() == NVVM::GridDepActionKind::wait;
+  });
   launch.sharedBytes = sharedBytes.getValue().getSExtValue();
   if (auto grid = function->getAttrOfType<IntegerAttr>(gridAttr))
     launch.grid = grid.getValue().getSExtValue();

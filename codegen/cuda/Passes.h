@@ -24,8 +24,13 @@ constexpr StringLiteral tensorMapAttr = "cuda.tensor_map";
 constexpr StringLiteral warpgroupsAttr = "cuda.warpgroups";
 /// On a tile.kernel with no contraction: its threads, if not the usual number.
 constexpr StringLiteral threadsAttr = "cuda.threads";
-/// On a tile.kernel with one loop, until `cuda-split-k`: a number that divides its trips.
+/// On a tile.kernel, until `cuda-split-k`: a number that divides the trips of each of its loops.
 constexpr StringLiteral splitKAttr = "cuda.split_k";
+/// On a tile.kernel: it may be launched before the kernels that it depends on have ended, and waits
+/// for them itself.
+constexpr StringLiteral startsEarlyAttr = "cuda.starts_early";
+/// On a tile.kernel: such a kernel may follow as soon as all of this one's blocks have begun.
+constexpr StringLiteral letsNextStartAttr = "cuda.lets_next_start";
 /// On a select or a mask: the value that its condition has in most tiles throughout. Where it has
 /// that value at two places in a row, it has it between them.
 constexpr StringLiteral usuallyAttr = "cuda.usually";

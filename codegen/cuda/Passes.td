@@ -6,7 +6,8 @@ def SplitK : Pass<"weft-cuda-split-k", "::mlir::ModuleOp"> {
     Follows `emit-tiles`. A kernel marked `cuda.split_k` has too few tiles to fill the GPU, so each
     part of its loop goes to a block of its own, which stores its accumulators. A second kernel
     merges the parts, always in the same order, and runs the epilogue. For attention this is
-    flash-decoding. Other kernels stay as they are.
+    flash-decoding. A reduction with several loops becomes a kernel for each, which merges the parts
+    of the loops before it. Other kernels stay as they are.
     Example: test/codegen/cuda/split-k.test
   }];
 }
@@ -55,6 +56,17 @@ def GroupBlocks : Pass<"weft-cuda-group-blocks", "::mlir::ModuleOp"> {
   }];
 }
 
+def OverlapLaunches : Pass<"weft-cuda-overlap-launches", "::mlir::ModuleOp"> {
+  let summary = "Start a short kernel while the one before it still runs";
+  let description = [{
+    This is CUDA's programmatic dependent launch, which Hopper and later chips have. A short kernel
+    is marked `cuda.starts_early`, so that its launch and its setup overlap earlier work. The others
+    are not, because blocks that start early crowd onto whichever multiprocessors have room. If any
+    kernel starts early, all are marked `cuda.lets_next_start`.
+    Example: test/codegen/cuda/overlap-launches.mlir
+  }];
+}
+
 def Distribute : Pass<"weft-cuda-distribute", "::mlir::ModuleOp"> {
   let summary = "Turn kernels over tiles into the code of one thread";
   let description = [{
@@ -72,7 +84,8 @@ def LowerToLlvm : Pass<"weft-cuda-lower-to-llvm", "::mlir::ModuleOp"> {
   let summary = "Leave only the `llvm` and `nvvm` dialects in each `llvm.func`";
   let description = [{
     Follows `cuda-distribute`. exp2, log2 and rsqrt become the GPU's approximations, which keep
-    subnormals unless marked `afn`. A division marked `afn` or `arcp` loses its branch. Upstream patterns do the rest.
+    subnormals unless marked `afn`. A division marked `afn` or `arcp` loses its branch. Upstream
+    patterns do the rest.
     Example: test/codegen/cuda/lower-to-llvm.mlir
   }];
   let dependentDialects = ["::mlir::NVVM::NVVMDialect", "::mlir::cf::ControlFlowDialect"];

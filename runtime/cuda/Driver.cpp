@@ -41,6 +41,8 @@ Driver::Driver(const std::string &path) : library(openLibrary(path), dlclose) {
   deviceGetCount(&deviceCount);
   if (deviceCount == 0)
     throw Unavailable{"the CUDA driver has no device"};
+  if (dlsym(library.get(), "cuGraphConditionalHandleCreate"))
+    graphs = Graphs{this};
 }
 
 void *Driver::lookUp(const char *name) const {

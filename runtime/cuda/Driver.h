@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 
 namespace weft::cuda {
@@ -54,6 +55,32 @@ struct KernelNode {
   unsigned sharedBytes;
   void **parameters, **extra;
 };
+
+/// CUgraphEdgeData. All zero, the second kernel starts when the first has ended.
+struct GraphEdge {
+  uint8_t fromPort = 0, toPort = 0, type = 0;
+  std::array<uint8_t, 5> reserved{};
+};
+/// CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC and CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC.
+constexpr GraphEdge programmaticEdge{.fromPort = 1, .type = 1};
+
+/// CUgraphConditionalHandle.
+using Conditional = unsigned long long;
+
+/// CUgraphNodeParams, holding a CUDA_CONDITIONAL_NODE_PARAMS.
+struct WhileNode {
+  /// CU_GRAPH_NODE_TYPE_CONDITIONAL.
+  int type = 13;
+  std::array<int, 3> reserved{};
+  Conditional conditional = 0;
+  /// CU_GRAPH_COND_TYPE_WHILE, which has one body. The driver sets `body`.
+  int kind = 1;
+  unsigned bodies = 1;
+  Graph *body = nullptr;
+  Context context = nullptr;
+  std::array<int64_t, 26> padding{};
+};
+static_assert(sizeof(WhileNode) == 256);
 
 /// CUDA_MEMCPY2D_v2, for a copy within device memory.
 struct Copy2D {
@@ -169,6 +196,18 @@ public:
             const uint64_t *, const uint32_t *, const uint32_t *, TensorInterleave, TensorSwizzle,
             TensorPromotion, TensorFill>;
   EncodeTensorMap findEncodeTensorMap() const;
+
+  /// Edges with a kind, and while nodes. Drivers before CUDA 12.3 lack them.
+  struct Graphs {
+    const Driver *driver;
+    Entry<Graph, const GraphNode *, const GraphNode *, const GraphEdge *, size_t> addEdges{
+        driver, "cuGraphAddDependencies_v2"};
+    Entry<Conditional *, Graph, Context, unsigned, unsigned> createConditional{
+        driver, "cuGraphConditionalHandleCreate"};
+    Entry<GraphNode *, Graph, const GraphNode *, const GraphEdge *, size_t, WhileNode *> addNode{
+        driver, "cuGraphAddNode_v2"};
+  };
+  std::optional<Graphs> graphs;
 
 private:
   void *lookUp(const char *name) const;

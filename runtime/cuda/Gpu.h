@@ -35,6 +35,8 @@ public:
   /// Refuses a program that this GPU cannot run.
   std::unique_ptr<DeviceProgram> load(const Chip &chip, const Program &program) override;
 
+  Context openContext();
+
   /// `allocation` is a GPU's.
   static DevicePointer addressOf(const Allocation &allocation, int64_t offset);
 
@@ -51,8 +53,6 @@ public:
   GpuTraits traits;
 
 private:
-  Context openContext();
-
   DeviceId id = 0;
   std::mutex opening;
   Context context = nullptr;

@@ -35,7 +35,40 @@ struct Planner {
   }
 };
 
+/// Whether one writes bytes that the other touches. By address, since buffers share the arena.
+bool conflict(const Launch &first, const Launch &second) {
+  if (first.bufferBytes.empty() || second.bufferBytes.empty())
+    return true;
+  for (int64_t i = 0; i < std::ssize(first.buffers); ++i)
+    for (int64_t j = 0; j < std::ssize(second.buffers); ++j)
+      if ((i >= first.inputCount || j >= second.inputCount) &&
+          first.buffers[i] - second.buffers[j] < second.bufferBytes[j] &&
+          second.buffers[j] - first.buffers[i] < first.bufferBytes[i])
+        return true;
+  return false;
+}
+
 } // namespace
+
+std::vector<std::vector<size_t>> dependenciesOf(std::span<const Launch *const> launches) {
+  // A launch overtakes no more than this many, so the work stays near its data in the cache.
+  constexpr size_t window = 16;
+  std::vector<std::vector<size_t>> dependencies(launches.size());
+  // Bit n stands for the launch n places earlier.
+  std::vector<uint64_t> ancestors(launches.size());
+  for (size_t own = 0; own < launches.size(); ++own) {
+    // Any launch that lies further back precedes one of these.
+    for (size_t distance = 1; distance <= std::min(own, 2 * window + 1); ++distance) {
+      size_t other = own - distance;
+      if (ancestors[own] >> distance & 1 ||
+          (distance <= window && !conflict(*launches[own], *launches[other])))
+        continue;
+      dependencies[own].push_back(other);
+      ancestors[own] |= (ancestors[other] | 1) << distance;
+    }
+  }
+  return dependencies;
+}
 
 std::vector<ReplayStep> planReplay(const Program &program, int64_t mostUnrolled) {
   return Planner{program, mostUnrolled}.plan(0, std::ssize(program.launches));

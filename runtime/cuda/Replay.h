@@ -1,11 +1,11 @@
-// Cuts a program into as few CUDA graphs as its loops allow.
+// Cuts a program into as few CUDA graphs as its loops allow, and finds the edges of each.
 #pragma once
 
 #include "target/Executable.h"
 
 namespace weft::cuda {
 
-/// Either launches that make one graph, or a loop that the host drives.
+/// Either launches that make one graph, or a loop that is not unrolled.
 struct ReplayStep {
   std::vector<const Launch *> launches;
   const Loop *loop = nullptr;
@@ -15,5 +15,9 @@ struct ReplayStep {
 /// Counted loops are unrolled while that takes at most `mostUnrolled` launches each, so a model is
 /// one step unless it has a long loop or one with a condition.
 std::vector<ReplayStep> planReplay(const Program &program, int64_t mostUnrolled = 4096);
+
+/// For each launch, the positions of the earlier ones that it must follow, less those that it
+/// follows anyway through another.
+std::vector<std::vector<size_t>> dependenciesOf(std::span<const Launch *const> launches);
 
 } // namespace weft::cuda

@@ -2,6 +2,7 @@
 // folder from each line of standard input, and answers with a line that starts with "ok",
 // "refused" or "wrong". One process serves many cases, since starting costs more than checking.
 #include "driver/buckets/Bucketing.h"
+#include "runtime/Client.h"
 #include "runtime/Elements.h"
 #include "runtime/files/TensorFile.h"
 #include "target/Error.h"
@@ -147,6 +148,7 @@ void notePaths(const Chip &chip, const Program &program, std::set<std::string> &
     note(launch.grid > 3, launch.flops > 0 ? "many-matmul-blocks" : "many-blocks");
     note(!launch.prefetches.empty(), "prefetch");
     note(kernel.contains("_merge"), "split-sum");
+    note(kernel.contains("_pass"), "split-passes");
     note(kernel.starts_with("attention"), "attention");
     note(!launch.tensorMaps.empty(), kernel.starts_with("attention") ? "tma-attention" : "tma");
   }
@@ -210,6 +212,8 @@ std::string check(const std::string &folder) {
 
 int main(int, char **argv) {
   llvm::sys::PrintStackTraceOnErrorSignal(argv[0]);
+  // On a GPU this keeps the context open, which would otherwise take a second for each case.
+  auto held = weft::Client(weft::Platform::Cuda).devices().front()->allocate(1);
   for (std::string folder; std::getline(std::cin, folder);) {
     std::string verdict;
     try {

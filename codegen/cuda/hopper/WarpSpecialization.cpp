@@ -45,6 +45,7 @@ int64_t WarpSpecialization::run(function_ref<void()> produce, function_ref<void(
   writeZeros();
   publishShared(b);
   b.barrier();
+  b.awaitEarlierKernels();
 
   // With two consumers, registers are traded, which only whole warpgroups can do.
   int64_t consumerWarps = plan.consumers * warpsPerGroup;

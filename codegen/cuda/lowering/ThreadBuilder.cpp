@@ -27,7 +27,9 @@ ModuleOp ThreadBuilder::createDeviceModule(ModuleOp host) {
 
 ThreadBuilder::ThreadBuilder(ModuleOp device, tile::KernelOp kernel)
     : ImplicitLocOpBuilder(kernel.getLoc(), kernel.getContext()),
-      bufferCount(kernel.getBody()->getNumArguments()) {
+      bufferCount(kernel.getBody()->getNumArguments()),
+      startsEarly(kernel->hasAttr(startsEarlyAttr)),
+      letsNextStart(kernel->hasAttr(letsNextStartAttr)) {
   kernel.walk([&](tile::ContractOp op) { factorType = getElementTypeOrSelf(op.getLhs()); });
   setInsertionPointToEnd(device.getBody());
   SmallVector<Type> pointers(bufferCount, LLVM::LLVMPointerType::get(context, globalSpace));
@@ -244,6 +246,17 @@ Slots ThreadBuilder::assemble(StringRef text, ValueRange inputs, TypeRange resul
                                       /*has_side_effects=*/true, /*is_align_stack=*/false,
                                       LLVM::TailCallKind::None, nullptr, nullptr);
   return results.size() > 1 ? unpack(op.getRes(), results.size()) : Slots(op->getResults());
+}
+
+void ThreadBuilder::awaitEarlierKernels() {
+  using enum NVVM::GridDepActionKind;
+  if (startsEarly) {
+    NVVM::GriddepcontrolOp::create(*this, wait);
+    keepLoadsInPlace();
+  }
+  // Only after the wait, since several kernels that wait would crowd a few multiprocessors.
+  if (letsNextStart)
+    NVVM::GriddepcontrolOp::create(*this, launch_dependents);
 }
 
 void ThreadBuilder::barrier() { NVVM::Barrier0Op::create(*this); }

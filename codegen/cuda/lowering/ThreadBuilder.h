@@ -77,6 +77,9 @@ public:
   Slots assemble(StringRef text, ValueRange inputs = {}, TypeRange results = {},
                  ValueRange updated = {});
 
+  /// Does what the kernel's marks for dependent launch ask. Comes before any access to global
+  /// memory.
+  void awaitEarlierKernels();
   void barrier();
   /// What the lane whose number differs by `laneMask` holds in `element`.
   Value exchange(Value element, int64_t laneMask);
@@ -114,6 +117,7 @@ private:
   DenseMap<Attribute, Value> constants;
   Value thread, shared, sharedStart;
   int64_t bufferCount, sharedBytes = 0;
+  bool startsEarly, letsNextStart;
 };
 
 } // namespace weft::cuda

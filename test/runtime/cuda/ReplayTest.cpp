@@ -3,6 +3,7 @@
 
 #include <gtest/gtest.h>
 
+#include <bitset>
 #include <random>
 
 namespace weft::cuda {
@@ -61,6 +62,50 @@ TEST(CudaReplay, UnrollsOnlyShortCountedLoops) {
   for (auto [trips, steps] : {std::pair<int64_t, int>(100, 1), {INT64_MAX, 3}, {0, 3}}) {
     program.loops = {{1, 3, trips}};
     EXPECT_EQ(planReplay(program).size(), steps) << trips;
+  }
+}
+
+using Dependencies = std::vector<std::vector<size_t>>;
+
+Dependencies dependenciesAmong(const std::vector<Launch> &launches) {
+  std::vector<const Launch *> pointers;
+  pointers.reserve(launches.size());
+  for (const Launch &launch : launches)
+    pointers.push_back(&launch);
+  return dependenciesOf(pointers);
+}
+
+Launch copy(int64_t from, int64_t to, int64_t bytes = 8) {
+  return {.buffers = {from, to}, .bufferBytes = {bytes, bytes}, .inputCount = 1};
+}
+
+TEST(CudaReplay, OnlyLaunchesThatShareWrittenBytesWait) {
+  EXPECT_EQ(dependenciesAmong({copy(0, 8), copy(0, 16), copy(8, 24, 16), copy(24, 0)}),
+            (Dependencies{{}, {}, {1, 0}, {2}}));
+  // From a file that has no sizes.
+  EXPECT_EQ(dependenciesAmong({{.buffers = {0}}, {.buffers = {8}}}), (Dependencies{{}, {0}}));
+}
+
+TEST(CudaReplay, EveryHazardIsOrdered) {
+  std::minstd_rand random(2);
+  constexpr size_t count = 150;
+  for (int64_t room : {40, 400, 4000}) {
+    std::vector<Launch> launches(count);
+    for (Launch &launch : launches)
+      launch = copy(random() % room, random() % room, 1 + random() % 8);
+    Dependencies dependencies = dependenciesAmong(launches);
+    std::vector<std::bitset<count>> follows(count);
+    for (size_t own = 0; own < count; ++own) {
+      for (size_t other : dependencies[own])
+        (follows[own] |= follows[other]).set(other);
+      for (size_t other = 0; other < own; ++other)
+        for (auto [i, j] : {std::pair(0, 1), {1, 0}, {1, 1}}) {
+          const Launch &a = launches[own], &b = launches[other];
+          bool overlap = std::max(a.buffers[i], b.buffers[j]) <
+                         std::min(a.buffers[i] + a.bufferBytes[i], b.buffers[j] + b.bufferBytes[j]);
+          ASSERT_TRUE(!overlap || follows[own][other]) << other << " and " << own;
+        }
+    }
   }
 }
 

@@ -9,6 +9,8 @@
 #include <bit>
 #include <deque>
 #include <functional>
+#include <regex>
+#include <set>
 
 weft::StandInDriver weft::standInDriver;
 
@@ -26,14 +28,20 @@ struct FunctionHandle {
   int maxDynamicSharedBytes = 48 << 10;
 };
 
-/// Its buffers are offsets into `arena`, the allocation that holds the first of them.
+/// A kernel, whose buffers are offsets into `arena`, the allocation that holds the first of them.
+/// Or else a while node.
 struct GraphNodeHandle : Launch {
   std::shared_ptr<ptx::Interpreter> interpreter;
-  uint64_t arena;
+  uint64_t arena = 0;
+  /// What the kernel sets, or the while node reads.
+  std::optional<Conditional> conditional;
+  Graph body = nullptr;
+  std::vector<GraphNode> after;
 };
-/// Only chains of kernels are accepted.
 struct GraphHandle : std::deque<GraphNodeHandle> {};
-struct RunnableGraphHandle : GraphHandle {};
+struct RunnableGraphHandle {
+  Graph graph;
+};
 
 } // namespace weft::cuda
 
@@ -61,6 +69,8 @@ std::deque<FunctionHandle> functions;
 std::map<std::pair<Context, uint64_t>, std::vector<std::byte>> allocations;
 uint64_t lastAllocation = 0;
 std::vector<weft::TensorMap> tensorMaps;
+std::vector<bool> conditionals;
+std::deque<GraphHandle> bodies;
 /// A trap shows only at the next synchronisation.
 bool trapped = false;
 
@@ -126,24 +136,81 @@ struct Memcpy2DParameters {
   size_t dstPitch, widthInBytes, height;
 };
 
-/// Every kernel under test has two pointers, and then `tensorMapsPerKernel` maps.
+struct NodeParameters {
+  int type, reserved[3];
+  unsigned long long handle;
+  int conditionalType;
+  unsigned size;
+  Graph *graphs;
+  Context context;
+  long long padding[26];
+};
+
+/// Every kernel under test has two pointers, and then `tensorMapsPerKernel` maps. The runtime's own
+/// has a conditional, and three pointers.
 GraphNodeHandle nodeOf(const KernelNodeParameters &node) {
-  weft::Launch launch{.kernel = node.function->name,
-                      .grid = node.gridX,
-                      .threads = node.blockX,
-                      .sharedBytes = node.sharedBytes};
-  for (void *parameter : std::span(node.parameters, 2))
-    launch.buffers.push_back(*static_cast<uint64_t *>(parameter) % allocationSpacing);
-  for (void *parameter : std::span(node.parameters + 2, state.tensorMapsPerKernel))
-    launch.tensorMaps.push_back(tensorMaps.at(*static_cast<MapIndex *>(parameter)));
-  uint64_t first = *static_cast<uint64_t *>(node.parameters[0]);
-  return {launch, node.function->interpreter, first - launch.buffers.front()};
+  GraphNodeHandle made{{.kernel = node.function->name,
+                        .grid = node.gridX,
+                        .threads = node.blockX,
+                        .sharedBytes = node.sharedBytes},
+                       node.function->interpreter};
+  bool isTest = made.kernel == "test_loop";
+  if (isTest)
+    made.conditional = *static_cast<Conditional *>(node.parameters[0]);
+  std::span pointers(node.parameters + isTest, 2 + isTest);
+  for (void *parameter : pointers)
+    made.buffers.push_back(*static_cast<uint64_t *>(parameter) % allocationSpacing);
+  for (void *parameter : std::span(node.parameters + 2, isTest ? 0 : state.tensorMapsPerKernel))
+    made.tensorMaps.push_back(tensorMaps.at(*static_cast<MapIndex *>(parameter)));
+  made.arena = *static_cast<uint64_t *>(pointers.front()) - made.buffers.front();
+  return made;
+}
+
+void runKernel(const GraphNodeHandle &node) {
+  std::vector<std::byte> &memory = allocations.at({contexts.back(), node.arena});
+  if (!node.conditional)
+    return node.interpreter->run(node, memory);
+  // The interpreter calls no function, so the kernel stores the value behind the arena instead.
+  weft::Launch launch = node;
+  launch.buffers.insert(launch.buffers.begin(), std::ssize(memory));
+  memory.emplace_back();
+  node.interpreter->run(launch, memory);
+  conditionals.at(*node.conditional) = memory.back() != std::byte{0};
+  memory.pop_back();
+}
+
+/// Takes the latest nodes first, as far as the edges allow, so that a missing edge shows.
+void runGraph(GraphHandle &graph) {
+  std::set<GraphNode> done;
+  std::function<void(GraphNode)> run = [&](GraphNode node) {
+    if (!done.insert(node).second)
+      return;
+    std::ranges::for_each(node->after, run);
+    if (!node->body)
+      return runKernel(*node);
+    while (conditionals.at(*node->conditional))
+      runGraph(*node->body);
+  };
+  for (auto node = graph.rbegin(); node != graph.rend(); ++node)
+    run(&*node);
+}
+
+int addNode(GraphNode *added, Graph graph, std::span<const GraphNode> after, GraphNodeHandle node) {
+  auto isInGraph = [&](GraphNode other) {
+    return std::ranges::any_of(*graph, [&](GraphNodeHandle &own) { return &own == other; });
+  };
+  node.after.assign(after.begin(), after.end());
+  return std::ranges::all_of(after, isInGraph) ? give(added, &graph->emplace_back(std::move(node)))
+                                               : InvalidValue;
 }
 
 int loadModule(Module *module, const char *image, std::map<int, void *> options) {
   state.image = image;
+  std::string ptx = std::regex_replace(image, std::regex(R"(\.extern \.func cudaGraph.*)"), "");
+  ptx = std::regex_replace(ptx, std::regex(R"(call.uni cudaGraphSetConditional, \((.*), (.*)\))"),
+                           "st.global.u8 [$1], $2");
   try {
-    return acquire(module, {std::make_shared<weft::ptx::Interpreter>(image)});
+    return acquire(module, {std::make_shared<weft::ptx::Interpreter>(ptx)});
   } catch (const weft::Error &error) {
     snprintf(static_cast<char *>(options[5]), reinterpret_cast<size_t>(options[6]), "%s",
              error.what());
@@ -334,16 +401,51 @@ Status cuGraphAddKernelNode(GraphNode *added, Graph graph, const GraphNode *depe
                             size_t count, const KernelNode *given) {
   auto node = std::bit_cast<KernelNodeParameters>(*given);
   return callInContext(__func__, [&]() -> int {
-    bool chained = graph->empty() ? count == 0 : count == 1 && *dependencies == &graph->back();
-    if (!chained || node.gridY * node.gridZ * node.blockY * node.blockZ != 1 || node.extra ||
+    if (node.gridY * node.gridZ * node.blockY * node.blockZ != 1 || node.extra ||
         node.sharedBytes > node.function->maxDynamicSharedBytes)
       return InvalidValue;
-    return give(added, &graph->emplace_back(nodeOf(node)));
+    return addNode(added, graph, {dependencies, count}, nodeOf(node));
+  });
+}
+
+Status cuGraphAddDependencies_v2(Graph, const GraphNode *from, const GraphNode *to,
+                                 const GraphEdge *data, size_t count) {
+  return callInContext(__func__, [&] {
+    // Only a programmatic edge needs this function.
+    if (count != 1 ||
+        std::bit_cast<std::array<uint8_t, 8>>(*data) != std::array<uint8_t, 8>{1, 0, 1})
+      return InvalidValue;
+    (*to)->after.push_back(*from);
+    return Success;
+  });
+}
+
+Status cuGraphConditionalHandleCreate(unsigned long long *handle, Graph, Context context, unsigned,
+                                      unsigned flags) {
+  return callInContext(__func__, [&]() -> int {
+    conditionals.push_back(true);
+    return flags || context != contexts.back() ? InvalidValue
+                                               : give(handle, conditionals.size() - 1);
+  });
+}
+
+Status cuGraphAddNode_v2(GraphNode *added, Graph graph, const GraphNode *dependencies,
+                         const GraphEdge *data, size_t count, WhileNode *given) {
+  auto node = std::bit_cast<NodeParameters>(*given);
+  return callInContext(__func__, [&]() -> int {
+    if (data || node.type != 13 || node.conditionalType != 1 || node.size != 1 ||
+        node.context != contexts.back())
+      return InvalidValue;
+    GraphNodeHandle loop{.conditional = node.handle, .body = &bodies.emplace_back()};
+    int result = addNode(added, graph, {dependencies, count}, loop);
+    node.graphs = &graph->back().body;
+    *given = std::bit_cast<WhileNode>(node);
+    return result;
   });
 }
 
 Status cuGraphInstantiateWithFlags(RunnableGraph *runnable, Graph graph, unsigned long long) {
-  return callInContext(__func__, [&] { return acquire(runnable, {*graph}); });
+  return callInContext(__func__, [&] { return acquire(runnable, {graph}); });
 }
 
 Status cuGraphExecDestroy(RunnableGraph) { return callInContext(__func__, release); }
@@ -355,8 +457,7 @@ Status cuGraphUpload(RunnableGraph, Stream) {
 Status cuGraphLaunch(RunnableGraph graph, Stream) {
   return callInContext(__func__, [&] {
     try {
-      for (const GraphNodeHandle &node : *graph)
-        node.interpreter->run(node, allocations.at({contexts.back(), node.arena}));
+      runGraph(*graph->graph);
     } catch (const weft::Error &) {
       trapped = true;
     }
