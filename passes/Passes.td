@@ -36,6 +36,7 @@ def Simplify : Pass<"weft-simplify", "::mlir::func::FuncOp"> {
     dead and empty ops, and merges views into their users. Elementwise ops rise above broadcasts,
     and ops that a loop does not change rise out of it. A transpose sinks to its inverse, if the
     other operands on the way can follow for free. A rounding rises above a concat or a pad.
+    Pads of one tensor that differ only by a transpose become one.
     A matmul of depth 1, which is an outer product, becomes a multiply.
     Every value stays as it is, NaN, signed zero and written roundings included, except that small
     whole powers become multiplies and a very long reduction is taken in two steps.

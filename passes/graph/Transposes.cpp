@@ -210,6 +210,55 @@ LogicalResult mergeTransposes(TransposeOp op, PatternRewriter &rewriter) {
   return success();
 }
 
+/// An insert of `source`, transposed by `order`, into a constant at constant places.
+struct Pad {
+  static std::optional<Pad> of(Operation *op) {
+    auto insert = dyn_cast<InsertOp>(op);
+    if (!insert || !splatOf(insert.getBase()) || !llvm::all_of(insert.getStarts(), splatOf))
+      return std::nullopt;
+    if (auto transpose = insert.getUpdate().getDefiningOp<TransposeOp>())
+      return Pad{insert, transpose.getSource(), Sizes(transpose.getOrder())};
+    return Pad{insert, insert.getUpdate(),
+               Sizes(llvm::to_vector(llvm::seq(insert.getType().getRank())))};
+  }
+
+  /// The fill, and the sizes, starts and steps along the dimensions of `source`.
+  auto describe() {
+    Sizes inverse = invertPermutationVector(order);
+    return std::tuple(splatOf(insert.getBase()).getSplatValue<Attribute>(),
+                      pick(shapeOf(insert), inverse),
+                      applyPermutation(llvm::map_to_vector(insert.getStarts(), splatOf), inverse),
+                      pick(insert.getStep(), inverse));
+  }
+
+  InsertOp insert;
+  Value source;
+  Sizes order;
+};
+
+/// pad(transpose(x)) -> transpose(pad(x)), when an earlier op pads x so, in whatever order. A
+/// convolution and its weight's gradient then share one padded tensor.
+LogicalResult sharePad(InsertOp op, PatternRewriter &rewriter) {
+  std::optional<Pad> pad = Pad::of(op);
+  if (!pad)
+    return failure();
+  SmallVector<Operation *> readers(pad->source.getUsers());
+  for (Operation *user : pad->source.getUsers())
+    if (isa<TransposeOp>(user))
+      llvm::append_range(readers, user->getUsers());
+  for (Operation *reader : readers) {
+    std::optional<Pad> other = Pad::of(reader);
+    if (!other || other->source != pad->source || reader->use_empty() ||
+        reader->getBlock() != op->getBlock() || !reader->isBeforeInBlock(op) ||
+        other->describe() != pad->describe())
+      continue;
+    rewriter.replaceOpWithNewOp<TransposeOp>(
+        op, op.getType(), other->insert, pick(invertPermutationVector(other->order), pad->order));
+    return success();
+  }
+  return failure();
+}
+
 } // namespace
 
 void sinkTransposes(func::FuncOp model, RewriterBase &rewriter) {
@@ -218,7 +267,7 @@ void sinkTransposes(func::FuncOp model, RewriterBase &rewriter) {
 }
 
 void populateTransposePatterns(RewritePatternSet &patterns) {
-  patterns.add(absorbIntoBroadcast).add(absorbIntoMatmul).add(mergeTransposes);
+  patterns.add(absorbIntoBroadcast).add(absorbIntoMatmul).add(mergeTransposes).add(sharePad);
 }
 
 } // namespace weft

@@ -324,3 +324,21 @@ func.func @outer_product_is_a_multiply(%a: tensor<4x1x3xbf16>, %b: tensor<3x1x5x
   %1 = graph.matmul %c, %c contract [1] x [1] : tensor<4x2xf32>, tensor<4x2xf32> -> tensor<4x4xf32>
   return %0, %1 : tensor<3x4x5xf32>, tensor<4x4xf32>
 }
+
+// CHECK-LABEL: @pads_are_shared_across_orders
+// CHECK: %[[PADDED:.*]] = graph.insert %arg0
+// CHECK-DAG: %[[SAME:.*]] = graph.transpose %[[PADDED]] order [1, 0]
+// CHECK-DAG: %[[OTHER:.*]] = graph.insert
+// CHECK-NEXT: return %[[PADDED]], %[[SAME]], %[[OTHER]]
+func.func @pads_are_shared_across_orders(%x: tensor<3x5xf32>)
+    -> (tensor<5x5xf32>, tensor<5x5xf32>, tensor<5x5xf32>) {
+  %zeros = arith.constant dense<0.0> : tensor<5x5xf32>
+  %c0 = arith.constant dense<0> : tensor<i32>
+  %c1 = arith.constant dense<1> : tensor<i32>
+  %c2 = arith.constant dense<2> : tensor<i32>
+  %0 = graph.insert %x into %zeros[%c1, %c0] step [1, 1] : tensor<3x5xf32>, tensor<5x5xf32>, tensor<i32>, tensor<i32> -> tensor<5x5xf32>
+  %t = graph.transpose %x order [1, 0] : tensor<3x5xf32> -> tensor<5x3xf32>
+  %1 = graph.insert %t into %zeros[%c0, %c1] step [1, 1] : tensor<5x3xf32>, tensor<5x5xf32>, tensor<i32>, tensor<i32> -> tensor<5x5xf32>
+  %2 = graph.insert %t into %zeros[%c0, %c2] step [1, 1] : tensor<5x3xf32>, tensor<5x5xf32>, tensor<i32>, tensor<i32> -> tensor<5x5xf32>
+  return %0, %1, %2 : tensor<5x5xf32>, tensor<5x5xf32>, tensor<5x5xf32>
+}
