@@ -16,14 +16,20 @@ WarpEpilogue::WarpEpilogue(WarpSpecialization &roles, const Epilogue &epilogue)
       stagingBuffers(roles.addMemory(roles.plan.consumers * warpsPerGroup * 2 * stagingBytes)) {
   // Otherwise ptxas starts more of them than there are registers for.
   b.keepLoadsInPlace();
-  // What several outputs share stays in registers until the last is stored.
-  int64_t runCols = std::min(cols, epilogue.stores.size() > 2 ? side : panelElements);
   int64_t count = roles.plan.slabs * cols / side;
+  spare = spareRegisters(epilogue.profile, count * slotsPerSquare);
+  // What several outputs share stays in registers until the last is stored.
+  int64_t runCols = std::min(cols, panelElements), held = std::ssize(epilogue.stores) - 1;
+  auto heldRegisters = [&] { return (runCols / side - 1) * slotsPerSquare * held; };
+  if (held > 1) {
+    while (runCols > side && heldRegisters() > spare)
+      runCols /= 2;
+    spare -= heldRegisters();
+  }
   squaresPerRun = runCols / side;
   bool isLong = count * slotsPerSquare * epilogue.profile.elementwiseOps > longestUnrolled;
   squaresPerTrip = isLong ? squaresPerRun : count;
   trips = count / squaresPerTrip;
-  spare = spareRegisters(epilogue.profile, count * slotsPerSquare);
 
   for (tile::StoreOp store : epilogue.stores) {
     Output &output = outputs.emplace_back(Output{VectorAccess(store)});

@@ -145,7 +145,8 @@ std::optional<Slots> Distributor::roundInPairs(arith::TruncFOp op) {
   if (isa_and_present<arith::AddFOp, arith::SubFOp, arith::MulFOp, arith::NegFOp>(wide))
     operands = llvm::map_to_vector(wide->getOperands(), [&](Value x) { return narrowSlotsOf(x); });
   bool isNarrow = !operands.empty() && !llvm::is_contained(operands, Slots());
-  if (!isNarrow && llvm::none_of(op->getUsers(), llvm::IsaPred<arith::ExtFOp>))
+  // What is only stored or multiplied goes on in pairs anyway, and perhaps in other ones.
+  if (!isNarrow && llvm::none_of(op->getUsers(), llvm::IsaPred<arith::ExtFOp, arith::SelectOp>))
     return std::nullopt;
   Slots unrounded = isNarrow ? Slots() : get(op.getIn()), rounded;
   b.setLoc(op.getLoc());
