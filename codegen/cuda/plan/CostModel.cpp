@@ -59,7 +59,9 @@ public:
     // A contraction's block has no copies in flight while it starts, or passes its accumulators
     // around. That takes about as long as three steps.
     double idleShare = kernel.hasContraction() ? 3.0 / (steps + 3) / resident : 0;
-    return gpu.launchSeconds +
+    return gpu.launchSeconds * (splits > 1 && kernel.reductions > 0
+                                    ? kernel.reductions + storesInLoop(kernel)
+                                    : 1) +
            overlapped({cycles / chip.clockHz, l2Seconds,
                        hbmSeconds() * (1 + idleShare) + rereads / chip.hbmBytesPerSecond});
   }
@@ -103,7 +105,8 @@ private:
       // So many hold a long row between them, which leaves no register for loading ahead.
       constexpr int64_t addressing = 24;
       cost.registers = gpu.registersPerMultiprocessor / cost.threads;
-      if (steps > 1 || addressing + map.slots() * kernel.liveWords > cost.registers)
+      if ((steps * splits > 1 ? elementwiseRegisters(kernel, map.slots()) - 8
+                              : addressing + map.slots() * kernel.liveWords) > cost.registers)
         return std::nullopt;
     }
     if (map.slots() > maxSlots || (cost.registers > registerBudget && map.slots() > 1))
@@ -113,10 +116,7 @@ private:
       return std::nullopt;
 
     // Over several steps, each reduction and then the stores are loops that load the inputs again.
-    bool storesTiles = llvm::any_of(kernel.accesses, [&](const AccessProfile &access) {
-      return access.isStore && access.spans[kernel.reduced[Cols] ? Cols : Rows];
-    });
-    int64_t passes = steps > 1 ? kernel.reductions + storesTiles : 1;
+    int64_t passes = steps * splits > 1 ? kernel.reductions + storesInLoop(kernel) : 1;
     for (const AccessProfile &access : kernel.accesses) {
       // Each warp that holds a copy of a row loads it.
       bool isSharedRow = kernel.reductions > 0 && !access.spans[Rows] && access.spans[Cols];

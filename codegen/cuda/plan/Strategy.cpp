@@ -7,7 +7,11 @@
 namespace weft::cuda {
 namespace {
 
-constexpr int64_t mostSplits = 32;
+/// So many that the code which merges them stays short.
+int64_t mostSplits(const KernelProfile &kernel, BlockShape block) {
+  int64_t sideBySide = kernel.reduced[Cols] ? block[Cols] : kernel.reduced[Rows] ? block[Rows] : 1;
+  return std::clamp<int64_t>(4 * sideBySide, 32, 512);
+}
 
 /// The same kernel, with its operands rounded by other kernels. Adds the time of those.
 KernelProfile withRoundedOperands(const Chip &chip, KernelProfile kernel, double &seconds) {
@@ -31,12 +35,14 @@ SmallVector<int64_t> threadChoices(const KernelProfile &kernel, BlockShape block
   int64_t usual = threadsFor({block[Rows], block[Cols]}, runsFor(kernel.accesses));
   for (int64_t threads = std::max(elements / maxSlots, warpSize); threads < usual; threads *= 2)
     choices.push_back(threads);
-  if (block[Rows] == 1 && elements / maxSlots > maxThreads)
-    choices.push_back(elements / maxSlots);
+  for (int64_t threads = 2 * maxThreads; usual == maxThreads && threads <= hardwareThreads;
+       threads *= 2)
+    if (elements / threads >= 4 && elements / threads <= maxSlots)
+      choices.push_back(threads);
   return choices;
 }
 
-/// Whether all that follows the kernel's one loop can wait for the loop's splits to be merged.
+/// Whether all that follows each of the kernel's loops can wait for its splits to be merged.
 bool canSplit(const KernelProfile &kernel) {
   // The kernel that merges cuts tiles between any two rows.
   if (llvm::any_of(kernel.accesses, [](const AccessProfile &access) {
@@ -45,11 +51,7 @@ bool canSplit(const KernelProfile &kernel) {
     return false;
   if (kernel.hasContraction())
     return !kernel.attention || !kernel.attention->isCausal;
-  return kernel.reductions == 1 && kernel.serialSteps == 1 &&
-         llvm::none_of(kernel.accesses, [&](const AccessProfile &access) {
-           return access.isStore && ((kernel.reduced[Rows] && access.spans[Rows]) ||
-                                     (kernel.reduced[Cols] && access.spans[Cols]));
-         });
+  return kernel.reductions > 0;
 }
 
 /// Rows over nested loops pay where they fill the tensor cores, and leave vectors whole.
@@ -126,13 +128,14 @@ std::optional<Strategy> priceStrategy(const Chip &chip, const KernelProfile &ker
     return std::nullopt;
   std::optional<KernelProfile> changed;
   if (strategy.splits > 1) {
-    if (strategy.splits > mostSplits || kernel.steps(block) % strategy.splits != 0 ||
+    if (strategy.splits > mostSplits(kernel, block) || kernel.steps(block) % strategy.splits != 0 ||
         !llvm::isPowerOf2_64(block[Cols]) || !canSplit(kernel))
       return std::nullopt;
     double resultBytes = sizeof(float) * kernel.grid(block);
     for (Axis axis : {Rows, Cols})
       resultBytes *= kernel.reduced[axis] ? 1 : std::min(block[axis], kernel.extents[axis]);
-    strategy.otherSeconds += streamingSeconds(chip, strategy.splits * resultBytes);
+    if (!storesInLoop(kernel))
+      strategy.otherSeconds += streamingSeconds(chip, strategy.splits * resultBytes);
     changed = withoutEpilogue(kernel);
   }
   if (strategy.usesWarpgroups)
@@ -146,14 +149,15 @@ std::optional<Strategy> priceStrategy(const Chip &chip, const KernelProfile &ker
 
 std::optional<Strategy> chooseStrategy(const Chip &chip, const KernelProfile &kernel,
                                        BlockShape block, bool maySplit) {
-  constexpr int64_t mostWaves = 4;
+  int64_t mostWaves = kernel.hasContraction() ? 4 : 16;
   std::optional<Strategy> best = chooseSkeleton(chip, kernel, block, 1);
   if (!best || !maySplit)
     return best;
   int64_t most =
-      std::min(mostSplits, mostWaves * chip.cuda()->multiprocessors / kernel.grid(block));
-  for (int64_t splits = 2; splits <= most; ++splits)
-    if (std::optional<Strategy> split = chooseSkeleton(chip, kernel, block, splits);
+      std::min(mostSplits(kernel, block), mostWaves * chip.cuda()->multiprocessors / kernel.grid(block));
+  int64_t steps = kernel.steps(block);
+  for (int64_t splits = 2; splits <= std::min(most, steps); ++splits)
+    if (auto split = steps % splits ? std::nullopt : chooseSkeleton(chip, kernel, block, splits);
         split && split->total() < best->total())
       best = split;
   return best;

@@ -4,6 +4,13 @@
 
 namespace weft::cuda {
 
+bool storesInLoop(const KernelProfile &kernel) {
+  return llvm::any_of(kernel.accesses, [&](const AccessProfile &access) {
+    return access.isStore && ((kernel.reduced[Rows] && access.spans[Rows]) ||
+                              (kernel.reduced[Cols] && access.spans[Cols]));
+  });
+}
+
 double overlapped(std::initializer_list<double> demands) {
   double sum = 0;
   for (double demand : demands)
@@ -18,7 +25,7 @@ double streamingSeconds(const Chip &chip, double bytes) {
 
 Workload::Workload(const Chip &chip, const KernelProfile &kernel, BlockShape block, int64_t splits)
     : chip(chip), gpu(*chip.cuda()), kernel(kernel), block(block), tile{block[Rows], block[Cols]},
-      blocks(kernel.grid(block) * splits), steps(kernel.steps(block) / splits) {}
+      blocks(kernel.grid(block) * splits), steps(kernel.steps(block) / splits), splits(splits) {}
 
 double Workload::bytesWithin(const AccessProfile &access, BlockShape sizes) const {
   double bytes = access.elementBytes * (access.spans[Head] ? kernel.attention->head : 1);

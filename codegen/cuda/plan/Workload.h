@@ -16,6 +16,9 @@ inline int64_t headBlockOf(const KernelProfile &kernel) {
   return std::max<int64_t>(llvm::PowerOf2Ceil(kernel.attention->head), fragmentSide);
 }
 
+/// Whether a kernel with reductions stores whole tiles too, for which it needs a loop of its own.
+bool storesInLoop(const KernelProfile &kernel);
+
 /// Concurrent demands overlap, but not perfectly: a little more than the greatest.
 double overlapped(std::initializer_list<double> demands);
 
@@ -45,7 +48,7 @@ struct Workload {
   BlockShape block;
   Sizes tile;
   /// The number of tiles, and the trips of the loop for each.
-  int64_t blocks, steps;
+  int64_t blocks, steps, splits;
 };
 
 } // namespace weft::cuda
