@@ -40,7 +40,9 @@ bool isOnePlusFastExp(Value value) {
 
 /// If a quotient is only rounded to 16 bits, the divisor's reciprocal is precise enough.
 Shortcut divide(arith::DivFOp op, Lanes x, Lanes y) {
-  if (isOnePlusFastExp(op.getRhs()))
+  bool isLogistic = isOnePlusFastExp(op.getRhs());
+  // The rough quotient is 0 for the largest divisors, which only a small dividend can bear.
+  if (isLogistic && matchPattern(op.getLhs(), m_OneFloat()))
     return roughQuotient(x, y);
   auto repeated = op.getRhs().getDefiningOp<vector::BroadcastOp>();
   bool isRounded = llvm::all_of(op->getUsers(), llvm::IsaPred<arith::TruncFOp>);
@@ -52,7 +54,9 @@ Shortcut divide(arith::DivFOp op, Lanes x, Lanes y) {
     ArrayRef<int64_t> shape = x.type().getShape();
     return x * broadcast(1 / (divisor * scale), shape) * broadcast(scale, shape);
   }
-  if (!isRounded && !isOnlyScaledAndRounded(op))
+  // A written `afn` must not stay, since to the back ends it says that the divisor is not
+  // subnormal.
+  if (!isRounded && !isLogistic && !allowsApproximation(op) && !isOnlyScaledAndRounded(op))
     return std::nullopt;
   if (APFloat constant(0.0); matchPattern(op.getRhs(), m_ConstantFloat(&constant)))
     if (float reciprocal = 1 / constant.convertToFloat(); std::isnormal(reciprocal))

@@ -84,9 +84,21 @@ func.func @logistic(%x: !floats, %y: !floats) -> (!floats, !floats) {
   %one = arith.constant dense<1.0> : !floats
   %0 = math.exp %x fastmath<afn> : !floats
   %1 = arith.addf %0, %one : !floats
-  %2 = arith.divf %y, %1 : !floats
+  %2 = arith.divf %one, %1 : !floats
   %mayBeTiny = math.exp %y fastmath<afn> : !floats
   return %2, %mayBeTiny : !floats, !floats
+}
+
+// Neither may lose a divisor that is huge or subnormal.
+// CHECK-LABEL: @whole_range_of_divisors
+// CHECK-COUNT-2: arith.divf {{.*}} fastmath<arcp>
+func.func @whole_range_of_divisors(%x: !floats, %y: !floats) -> (!floats, !floats) {
+  %one = arith.constant dense<1.0> : !floats
+  %0 = math.exp %x fastmath<afn> : !floats
+  %1 = arith.addf %0, %one : !floats
+  %2 = arith.divf %0, %1 : !floats
+  %3 = arith.divf %x, %y fastmath<afn> : !floats
+  return %2, %3 : !floats, !floats
 }
 
 // CHECK-LABEL: @one_plus_tanh
