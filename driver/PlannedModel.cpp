@@ -30,7 +30,11 @@ void addLaunch(Program &program, tile::LaunchOp op, tile::KernelOp kernel) {
     launch.buffers.push_back(*tile::arenaOffset(buffer));
   for (Value buffer : op->getOperands())
     launch.bufferBytes.push_back(typeOf(buffer).getSizeInBytes());
-  launch.inputCount = op.getInputs().size();
+  // In IR that was edited, a kernel may store to what its launch calls an input.
+  ArrayRef<BlockArgument> arguments =
+      kernel.getBody()->getArguments().take_front(op.getInputs().size());
+  launch.inputCount = std::ssize(arguments.take_while(
+      [](Value buffer) { return llvm::none_of(buffer.getUsers(), llvm::IsaPred<tile::StoreOp>); }));
   launch.grid = kernel.getGrid();
   launch.flops = kernel.getFlops();
   launch.paddedFlops = kernel.getPaddedFlops();

@@ -54,11 +54,13 @@ std::optional<std::string> findDefect(const Binding &binding, const Program &pro
 }
 
 std::optional<std::string> findDefect(const Launch &launch, const Program &program) {
-  if (launch.grid < 1 || launch.threads < 0 || launch.sharedBytes < 0 ||
+  if (launch.grid < 1 || launch.threads < 0 || launch.sharedBytes < 0 || launch.inputCount < 0 ||
+      launch.inputCount > std::ssize(launch.buffers) ||
       (!launch.bufferBytes.empty() && launch.bufferBytes.size() != launch.buffers.size()))
     return fmt::format("the launch of '{}' has an impossible size", launch.kernel);
-  for (int64_t offset : launch.buffers)
-    if (!liesWithin(offset, 0, program))
+  for (size_t index = 0; index < launch.buffers.size(); ++index)
+    if (int64_t bytes = launch.bufferBytes.empty() ? 0 : launch.bufferBytes[index];
+        bytes < 0 || !liesWithin(launch.buffers[index], bytes, program))
       return fmt::format("a buffer of '{}' lies outside the program's memory", launch.kernel);
   return std::nullopt;
 }

@@ -175,6 +175,10 @@ TEST(ExecutableFile, RefusesNumbersOutOfRange) {
   EXPECT_REFUSED(program.inputs[0].spec.shape[0] = -3, "layout");
   EXPECT_REFUSED(program.launches[0].buffers[0] = -1, "a buffer of 'kernel' lies outside");
   EXPECT_REFUSED(program.launches[0].grid = 0, "impossible size");
+  EXPECT_REFUSED(program.launches[0].inputCount = 99, "impossible size");
+  EXPECT_REFUSED(program.launches[0].bufferBytes.resize(99), "impossible size");
+  EXPECT_REFUSED(program.launches[0].bufferBytes.assign(program.launches[0].buffers.size(), -1),
+                 "a buffer of 'kernel' lies outside");
   EXPECT_REFUSED(program.loops[0].begin = -1, "loops do not nest");
   EXPECT_REFUSED(program.loops[0].end = 2, "loops do not nest");
   EXPECT_REFUSED(program.loops[1].end = 0, "loops do not nest");
