@@ -86,6 +86,9 @@ struct KernelProfile {
   /// The axis along which neighbouring blocks of the grid lie: Cols or Rows.
   Axis fastest = Cols;
 
+  /// Of the whole model: its inputs, constants and results.
+  int64_t modelBytes = 0;
+
   bool hasContraction() const { return extents[K] > 0; }
   /// How many of the first accesses the matrix units read.
   size_t operandCount() const { return attention ? 3 : hasContraction() ? 2 : 0; }

@@ -66,6 +66,8 @@ struct ElementProgram {
   const Node *product = nullptr;
   /// The tensors that are neither constants nor inputs or results of the model.
   DenseSet<Value> intermediates;
+  /// As in KernelProfile.
+  int64_t modelBytes = 0;
   /// The summed loops may write an element more than once, so they must go a step at a time.
   bool isScatter = false;
 

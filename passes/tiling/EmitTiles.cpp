@@ -41,10 +41,11 @@ SmallVector<unsigned> inputsRead(tile::UntiledKernelOp kernel, const ElementProg
 
 class Emitter {
 public:
-  Emitter(const Backend &backend, const Chip &chip) : backend(backend), chip(chip) {}
+  Emitter(const Backend &backend, const Chip &chip, int64_t modelBytes)
+      : backend(backend), chip(chip), modelBytes(modelBytes) {}
 
   FailureOr<SmallVector<Piece>> emit(tile::UntiledKernelOp untiled) {
-    FailureOr<std::vector<ElementProgram>> programs = piecesOf(untiled);
+    FailureOr<std::vector<ElementProgram>> programs = piecesOf(untiled, modelBytes);
     if (failed(programs))
       return failure();
     if (!untiled.getSchedules() || untiled.getSchedules()->size() != programs->size())
@@ -109,7 +110,7 @@ private:
 
   const Backend &backend;
   const Chip &chip;
-  int64_t count = 0;
+  int64_t modelBytes, count = 0;
 };
 
 void launchPieces(tile::LaunchOp launch, ArrayRef<Piece> pieces) {
@@ -131,7 +132,7 @@ struct EmitTiles : impl::EmitTilesBase<EmitTiles> {
     FailureOr<Chip> chip = chipOf(module);
     if (failed(chip))
       return signalPassFailure();
-    Emitter emitter(lookUpBackend(*chip), *chip);
+    Emitter emitter(lookUpBackend(*chip), *chip, modelBytesOf(module));
     DenseMap<StringAttr, SmallVector<Piece>> emitted;
     for (auto untiled : llvm::to_vector(module.getOps<tile::UntiledKernelOp>())) {
       FailureOr<SmallVector<Piece>> pieces = emitter.emit(untiled);

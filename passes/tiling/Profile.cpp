@@ -109,6 +109,7 @@ void completeProfile(Schedule &schedule, const ElementProgram &program) {
   }
   for (const Store &store : program.stores)
     profile.accesses.push_back(describeAccess(schedule, program, store.access, true));
+  profile.modelBytes = program.modelBytes;
   profile.liveWords = liveWords(schedule, program);
 }
 

@@ -89,13 +89,14 @@ struct SelectTiles : impl::SelectTilesBase<SelectTiles> {
     FailureOr<Chip> chip = chipOf(getOperation());
     if (failed(chip))
       return signalPassFailure();
+    int64_t modelBytes = modelBytesOf(getOperation());
     for (auto kernel : getOperation().getOps<tile::UntiledKernelOp>())
-      if (!kernel.getSchedules() && failed(schedule(kernel, *chip)))
+      if (!kernel.getSchedules() && failed(schedule(kernel, *chip, modelBytes)))
         return signalPassFailure();
   }
 
-  LogicalResult schedule(tile::UntiledKernelOp kernel, const Chip &chip) {
-    FailureOr<std::vector<ElementProgram>> programs = piecesOf(kernel);
+  LogicalResult schedule(tile::UntiledKernelOp kernel, const Chip &chip, int64_t modelBytes) {
+    FailureOr<std::vector<ElementProgram>> programs = piecesOf(kernel, modelBytes);
     if (failed(programs))
       return failure();
     auto wanted = getOperation()->getAttrOfType<DenseI64ArrayAttr>(blocksAttr);
@@ -119,7 +120,24 @@ std::unique_ptr<Pass> createSelectTiles(BackendLookup lookUpBackend) {
   return std::make_unique<SelectTiles>(lookUpBackend);
 }
 
-FailureOr<std::vector<ElementProgram>> piecesOf(tile::UntiledKernelOp kernel) {
+int64_t modelBytesOf(ModuleOp module) {
+  DenseSet<Value> buffers;
+  for (auto model : module.getOps<func::FuncOp>()) {
+    if (model.isExternal())
+      continue;
+    buffers.insert_range(model.getArguments());
+    buffers.insert_range(model.front().back().getOperands());
+    for (auto constant : model.getOps<tile::ConstantOp>())
+      buffers.insert(constant);
+  }
+  int64_t bytes = 0;
+  for (Value buffer : buffers)
+    if (auto type = dyn_cast<tile::BufferType>(buffer.getType()))
+      bytes += type.getSizeInBytes();
+  return bytes;
+}
+
+FailureOr<std::vector<ElementProgram>> piecesOf(tile::UntiledKernelOp kernel, int64_t modelBytes) {
   if (kernel.getInPlace() && !baseOf(kernel.getFusion()))
     return kernel.emitOpError("is in_place, but its fusion is no insert or scatter into an input");
   FailureOr<std::vector<ElementProgram>> programs = elementPrograms(kernel.getFusion());
@@ -134,6 +152,7 @@ FailureOr<std::vector<ElementProgram>> piecesOf(tile::UntiledKernelOp kernel) {
     for (const ElementAccess *access : program.accesses())
       if (intermediates.contains(access->tensor))
         program.intermediates.insert(access->tensor);
+    program.modelBytes = modelBytes;
     pieces.push_back(std::move(program));
   }
   return pieces;

@@ -7,8 +7,11 @@
 
 namespace weft {
 
+/// As in KernelProfile, of a module that holds buffers.
+int64_t modelBytesOf(ModuleOp module);
+
 /// One program for each tiled kernel that `kernel` becomes, in launch order.
-FailureOr<std::vector<ElementProgram>> piecesOf(tile::UntiledKernelOp kernel);
+FailureOr<std::vector<ElementProgram>> piecesOf(tile::UntiledKernelOp kernel, int64_t modelBytes);
 
 /// Says why `kernel` has its block. Only if remarks are on does this price the others again.
 void explainBlock(tile::KernelOp kernel, const Schedule &schedule, const Backend &backend,

@@ -3,12 +3,6 @@
 namespace weft::cuda {
 namespace {
 
-// Assumed, as in Workload.h.
-constexpr double barrierCycles = 40, shuffleCycles = 25, blockStartCycles = 200;
-constexpr double portBytesPerCycle = 64, l2OverHbmBandwidth = 2;
-constexpr double instructionsPerOp = 2, instructionsPerAccess = 6;
-/// Hopper reaches its full tensor rate only through wgmma.
-constexpr double mmaSyncFlopsPerCycle = 2560;
 /// The least that a memory access costs: a pair of sectors.
 constexpr int64_t granuleBytes = 64;
 constexpr int64_t maxResidentBlocks = 32, mmaFlops = 2 * 16 * 8 * 16;
@@ -21,6 +15,8 @@ struct BlockCost {
   double revisitedBytes = 0;
   /// Cycles of waiting that only other blocks can fill.
   double stallCycles = 0;
+  /// In instructions, which the first block has to fetch.
+  double codeLength = 0;
 };
 
 class Estimator : Workload {
@@ -41,34 +37,54 @@ public:
     if (resident == 0)
       return std::nullopt;
 
-    // The busiest multiprocessor sets the time. In each wave, one block's stalls overlap the
-    // work of the others.
-    int64_t queue = ceilDiv(blocks, gpu.multiprocessors), waves = ceilDiv(queue, resident);
-    int64_t warps = std::min(queue, resident) * cost->threads / warpSize;
-    double schedulersUsed = std::min(1.0, static_cast<double>(warps) / schedulers);
-    double busy =
-        overlapped({cost->tensorFlops / mmaFlopsPerCycle() / schedulersUsed,
-                    cost->instructions / instructionsPerCycle / schedulersUsed,
-                    cost->sharedTraffic / sharedBytesPerCycle, cost->l2Bytes / portBytesPerCycle});
-    busy = std::max(busy, blockStartCycles);
-    double cycles = overlapped({(queue - waves) * busy, waves * cost->stallCycles}) + waves * busy;
-    double l2Seconds = blocks * cost->l2Bytes / (l2OverHbmBandwidth * chip.hbmBytesPerSecond);
-    // Passes over rows that the L2 cache cannot hold between them read them from HBM again.
-    double held = std::min(queue, resident) * gpu.multiprocessors * cost->revisitedBytes;
-    double rereads = 2 * held > gpu.l2Bytes ? blocks * cost->revisitedBytes * kernel.reductions : 0;
-    // A contraction's block has no copies in flight while it starts, or passes its accumulators
-    // around. That takes about as long as three steps.
-    double idleShare = kernel.hasContraction() ? 3.0 / (steps + 3) / resident : 0;
-    return gpu.launchSeconds * (splits > 1 && kernel.reductions > 0
-                                    ? kernel.reductions + storesInLoop(kernel)
-                                    : 1) +
-           overlapped({cycles / chip.clockHz, l2Seconds,
-                       hbmSeconds() * (1 + idleShare) + rereads / chip.hbmBytesPerSecond});
+    // Each pass of a split reduction is a kernel, which waits for its first bytes.
+    int64_t launches = splits > 1 ? passes() : 1;
+    double firstBytes = launches * latencyCycles() / chip.clockHz;
+    double l2Cycles = blocks * cost->l2Bytes / (l2BytesPerCycle * gpu.multiprocessors);
+    return launches * gpu.launchSeconds + cost->codeLength * fetchCycles / chip.clockHz +
+           overlapped({busiestCycles(*cost, resident) / chip.clockHz,
+                       firstBytes + l2Cycles / chip.clockHz,
+                       firstBytes + memorySeconds(*cost, resident)});
   }
 
 private:
+  /// Of the multiprocessor with the most blocks. In each wave, one block's stalls overlap the work
+  /// of the others.
+  double busiestCycles(const BlockCost &cost, int64_t resident) const {
+    int64_t queue = ceilDiv(blocks, gpu.multiprocessors), waves = ceilDiv(queue, resident);
+    double warps = std::min(queue, resident) * cost.threads / warpSize;
+    double busy = overlapped(
+        {cost.tensorFlops / mmaFlopsPerCycle() / std::min(1.0, warps / schedulers),
+         cost.instructions / instructionsPerCycle / std::min(1.0, warps / warpsToSaturate),
+         cost.sharedTraffic / sharedBytesPerCycle, cost.l2Bytes / portBytesPerCycle});
+    busy = std::max(busy, blockStartCycles);
+    return overlapped({(queue - waves) * busy, waves * cost.stallCycles}) + waves * busy;
+  }
+
+  double memorySeconds(const BlockCost &cost, int64_t resident) const {
+    // Passes over rows that the L2 cache cannot hold between them read them from HBM again.
+    int64_t holders = splits > 1 ? blocks : std::min(blocks, resident * gpu.multiprocessors);
+    double hits = cachedShare(gpu, holders * cost.revisitedBytes, rereadFitsL2, rereadMissesL2);
+    double rereads = blocks * cost.revisitedBytes * (passes() - 1) * (1 - hits);
+    // A contraction's block has no copies in flight while it starts, or passes its accumulators
+    // around.
+    double idleShare = kernel.hasContraction() ? idleSteps / (steps + idleSteps) / resident : 0;
+    return hbmSeconds() * (1 + idleShare) + rereads / (chip.hbmBytesPerSecond * hbmEfficiency);
+  }
+
+  /// Over several steps, each reduction and then the stores are loops that load the inputs again.
+  int64_t passes() const {
+    return steps * splits > 1 && kernel.reductions > 0 ? kernel.reductions + storesInLoop(kernel)
+                                                       : 1;
+  }
   double mmaFlopsPerCycle() const { return std::min(tensorFlopsPerCycle(), mmaSyncFlopsPerCycle); }
   double sectorBytes(const AccessProfile &access) const { return traffic(access, granuleBytes); }
+
+  /// The elements that one instruction moves.
+  static int64_t widthOf(const AccessProfile &access, const ThreadMap &map) {
+    bool isRun = access.contiguous == Rows || access.contiguous == Cols;
+    return isRun && !access.irregular ? std::gcd(map[*access.contiguous].run, access.alignment) : 1;
+  }
 
   /// One thread's instructions for one pass over the code outside any contraction.
   static double instructionsUnder(const KernelProfile &kernel, const ThreadMap &map) {
@@ -79,7 +95,7 @@ private:
       double count = 1;
       for (Axis axis : {Rows, Cols})
         if (access.spans[axis])
-          count *= ceilDiv(map[axis].slots, access.contiguous == axis ? map[axis].run : 1);
+          count *= ceilDiv(map[axis].slots, access.contiguous == axis ? widthOf(access, map) : 1);
       instructions += instructionsPerAccess * (count + 2);
     }
     return instructions;
@@ -101,45 +117,64 @@ private:
     Runs runs = runsFor(kernel.accesses);
     ThreadMap map = mapThreads(tile, runs, threads > 0 ? threads : threadsFor(tile, runs));
     BlockCost cost{map.threads(), elementwiseRegisters(kernel, map.slots())};
-    if (cost.threads > maxThreads) {
-      // So many hold a long row between them, which leaves no register for loading ahead.
-      constexpr int64_t addressing = 24;
-      cost.registers = gpu.registersPerMultiprocessor / cost.threads;
-      if ((steps * splits > 1 ? elementwiseRegisters(kernel, map.slots()) - 8
-                              : addressing + map.slots() * kernel.liveWords) > cost.registers)
-        return std::nullopt;
-    }
-    if (map.slots() > maxSlots || (cost.registers > registerBudget && map.slots() > 1))
+    if (!fitsRegisters(map) || narrowsVectorsNeedlessly(map, runs))
       return std::nullopt;
-    cost.registers = std::min(cost.registers, registerBudget);
-    if (narrowsVectorsNeedlessly(map, runs))
-      return std::nullopt;
+    cost.registers = std::min<int64_t>(std::min(cost.registers, registerBudget) * registerShare,
+                                       gpu.registersPerMultiprocessor / cost.threads);
 
-    // Over several steps, each reduction and then the stores are loops that load the inputs again.
-    int64_t passes = steps * splits > 1 ? kernel.reductions + storesInLoop(kernel) : 1;
+    int64_t passes = this->passes();
     for (const AccessProfile &access : kernel.accesses) {
+      double bytes = sectorBytes(access) * steps;
+      if (access.isStore) {
+        int64_t pieces = access.contiguous ? map[*access.contiguous].run / widthOf(access, map) : 1;
+        cost.l2Bytes += bytes * (1 + narrowStoreCost * (pieces - 1));
+        continue;
+      }
       // Each warp that holds a copy of a row loads it.
       bool isSharedRow = kernel.reductions > 0 && !access.spans[Rows] && access.spans[Cols];
-      int64_t loads = passes * (isSharedRow ? map[Rows].warps() : 1);
-      cost.l2Bytes += sectorBytes(access) * steps * (access.isStore ? 1 : loads);
-      if (passes > 1 && !access.isStore && !isSharedRow)
-        cost.revisitedBytes += sectorBytes(access) * steps;
+      cost.l2Bytes += bytes * passes * (isSharedRow ? map[Rows].warps() : 1);
+      if (passes > 1 && !isSharedRow)
+        cost.revisitedBytes += bytes;
     }
     // On average a loop repeats half of the arithmetic.
-    double perThread = instructionsUnder(kernel, map) * steps * (passes + 1) / 2;
-    cost.stallCycles = memoryLatencyCycles * steps * passes;
+    cost.codeLength = instructionsUnder(kernel, map) * (passes + 1) / 2;
+    cost.instructions = (instructionsPerThread + cost.codeLength * steps) * cost.threads;
+    cost.stallCycles =
+        latencyCycles() * (1 + (steps * passes - 1) * stallLatenciesPerSlot * map.slots());
+    addReductions(cost, map);
+    return cost;
+  }
+
+  bool fitsRegisters(const ThreadMap &map) const {
+    if (map.slots() > maxSlots)
+      return false;
+    if (map.threads() <= maxThreads)
+      return elementwiseRegisters(kernel, map.slots()) <= registerBudget || map.slots() == 1;
+    // So many hold a long row between them, which leaves no register for loading ahead.
+    constexpr int64_t addressing = 24;
+    return steps * splits == 1 && addressing + map.slots() * kernel.liveWords <=
+                                      gpu.registersPerMultiprocessor / map.threads();
+  }
+
+  void addReductions(BlockCost &cost, const ThreadMap &map) const {
+    bool isMasked =
+        kernel.extents[Rows] % tile[Rows] != 0 || kernel.extents[Cols] % tile[Cols] != 0;
+    double each = combineInstructions * steps * map.slots() * (1 + isMasked);
     for (Axis axis : {Rows, Cols}) {
       if (!kernel.reduced[axis])
         continue;
       int64_t shuffles = llvm::Log2_64(map[axis].lanes()), warps = map[axis].warps();
-      perThread += kernel.reductions * 2 * (shuffles + warps - 1) * map[across(axis)].slots;
+      each += exchangeInstructions * (shuffles + warps - 1) * map[across(axis)].slots;
       cost.stallCycles +=
           kernel.reductions * (shuffles * shuffleCycles + (warps > 1 ? 2 * barrierCycles : 0));
       if (warps > 1)
         cost.sharedBytes += warps * tile[across(axis)] * sizeof(int64_t);
     }
-    cost.instructions = perThread * cost.threads;
-    return cost;
+    cost.instructions += kernel.reductions * each * cost.threads;
+    // In each pass of a split, every block merges the partial results of the passes before.
+    double merges = splits > 1 ? passes() * (passes() - 1) / 2 : 0;
+    cost.l2Bytes += merges * splits * granuleBytes / 2;
+    cost.stallCycles += merges * (l2LatencyCycles + passPartCycles * splits);
   }
 
   std::optional<BlockCost> contraction() const {
@@ -162,8 +197,8 @@ private:
       int64_t elements = bytes / access.elementBytes;
       bool converted = isSplit || access.elementBytes != bf16Bytes;
       stageBytes += bytes;
-      cost.instructions += steps * instructionsPerAccess *
-                           (access.contiguous ? ceilDiv(bytes, vectorBytes) : elements);
+      cost.instructions +=
+          steps * copyInstructions * (access.contiguous ? ceilDiv(bytes, vectorBytes) : elements);
       if (converted) {
         convertedBytes += terms * elements * bf16Bytes;
         serialTraffic += steps * (bytes + terms * elements * bf16Bytes);
@@ -190,9 +225,9 @@ private:
                               registerBudget);
     // A step waits at its barriers, and for its copies if the steps before it were too short.
     double tensorCycles = cost.tensorFlops / mmaFlopsPerCycle();
-    double copyCycles = std::max(memoryLatencyCycles / (stages - 1) - tensorCycles / steps, 0.0);
-    cost.stallCycles =
-        2 * memoryLatencyCycles + steps * (barrierCycles * (convertedBytes ? 3 : 1) + copyCycles);
+    double copyCycles = std::max(latencyCycles() / (stages - 1) - tensorCycles / steps, 0.0);
+    cost.stallCycles = warpStartLatencies * latencyCycles() +
+                       steps * (warpStepCycles * (convertedBytes ? 3 : 1) + copyCycles);
     // Nor do a block's own products overlap its conversions or its epilogue.
     cost.stallCycles += std::min(tensorCycles, serialTraffic / sharedBytesPerCycle +
                                                    epilogueInstructions / instructionsPerCycle);
@@ -210,7 +245,6 @@ private:
   }
 
   std::optional<BlockCost> attention() const {
-    constexpr int64_t shufflesPerStep = 4;
     int64_t head = headBlockOf(kernel);
     if (!attentionFits(block, head))
       return std::nullopt;
@@ -232,7 +266,7 @@ private:
          {std::pair(kernel.accesses[1], keys), std::pair(kernel.accesses[2], values)}) {
       int64_t bytes = elements * access.elementBytes;
       stageBytes += bytes;
-      perStep += instructionsPerAccess * (access.contiguous ? bytes / vectorBytes : elements);
+      perStep += copyInstructions * (access.contiguous ? bytes / vectorBytes : elements);
       if (access.elementBytes != bf16Bytes || !access.contiguous) {
         convertedBytes += elements * bf16Bytes;
         perStep += elements;
@@ -252,7 +286,7 @@ private:
                          2.0 * sumBytes;
     cost.tensorFlops = 2.0 * trips * block[Rows] * (keys + values);
 
-    int64_t perScore = softmaxInstructions + kernel.attention->scoreOps;
+    double perScore = warpScoreInstructions + scoreInstructionsPerOp * kernel.attention->scoreOps;
     for (const AccessProfile &access : ArrayRef(kernel.accesses).drop_front(kernel.operandCount()))
       if (access.spans[K])
         perScore += access.spans[Rows] ? instructionsPerAccess / 2 : 1;
@@ -267,10 +301,10 @@ private:
         std::max(cost.registers, elementwiseRegisters(epilogue, strip.slots())), registerBudget);
 
     double tensorCycles = cost.tensorFlops / mmaFlopsPerCycle();
-    double copyCycles = std::max(memoryLatencyCycles / (stages - 1) - tensorCycles / trips, 0.0);
+    double copyCycles = std::max(latencyCycles() / (stages - 1) - tensorCycles / trips, 0.0);
     cost.stallCycles =
-        2 * memoryLatencyCycles + trips * (barrierCycles * (convertedBytes ? 3 : 1) + copyCycles +
-                                           shufflesPerStep * shuffleCycles);
+        warpStartLatencies * latencyCycles() +
+        trips * (warpStepCycles * (convertedBytes ? 3 : 1) + copyCycles + warpSoftmaxCycles);
     // A warp's softmax falls between its two products, so it overlaps only those of other warps.
     cost.stallCycles +=
         std::min(tensorCycles, (softmax + epilogueInstructions) / instructionsPerCycle);

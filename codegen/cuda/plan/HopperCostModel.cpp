@@ -5,10 +5,6 @@
 namespace weft::cuda::hopper {
 namespace {
 
-// Assumed, for one multiprocessor while all others do the same.
-constexpr double loadBytesPerCycle = 48, storeBytesPerCycle = 32, exponentialsPerCycle = 16;
-constexpr double stepCycles = 150, softmaxStepCycles = 150;
-
 class Estimator {
 public:
   Estimator(const Workload &load, const Plan &plan)
@@ -20,49 +16,59 @@ public:
     std::optional<double> cycles = kernel.attention ? attention(head) : contraction();
     if (!cycles)
       return std::nullopt;
+    double busy = *cycles / load.chip.clockHz;
+    double slowing = throttle + throttlePerByte * (1.0 / block[Rows] + 1.0 / block[Cols]);
+    busy *= 1 + slowing * busy / (busy + throttleSeconds) * shareOfChip();
+    double memory = load.hbmSeconds() * (1 + idlePenalty * (1 - shareOfChip()));
     // Steps that are shallower than a line ask memory for less at a time.
-    bool isShallow = block[K] < std::min(panelElements, kernel.extents[K]);
+    double penalty = block[K] < std::min(panelElements, kernel.extents[K]) ? shallowPenalty
+                     : !kernel.attention && plan.stages < 4                ? fewStagesPenalty
+                                                                           : 1;
     // The first tile waits for its operands, and the last for its stores.
     return load.gpu.launchSeconds +
-           (1.5 * memoryLatencyCycles + fetchCycles() / 2) / load.chip.clockHz +
-           overlapped({*cycles / load.chip.clockHz, load.hbmSeconds() * (isShallow ? 1.1 : 1)});
+           (setupCycles + load.latencyCycles() + loadCycles() / 2) / load.chip.clockHz +
+           penalty * overlapped({busy, memory});
   }
 
 private:
+  double shareOfChip() const { return static_cast<double>(plan.blocks) / load.gpu.multiprocessors; }
+
   /// The cycles in which the tensor cores, fed from shared memory, take so many elements along K.
   double productCycles(int64_t cols, int64_t depth, bool readsLhs) const {
     double bytes = bf16Bytes * (cols + (readsLhs ? slabRows : 0)) * depth;
     int64_t slabs = block[Rows] / slabRows;
-    return slabs * overlapped({2.0 * slabRows * cols * depth / load.tensorFlopsPerCycle(),
-                               bytes / sharedBytesPerCycle});
+    return slabs * std::max({2.0 * slabRows * cols * depth / load.tensorFlopsPerCycle(),
+                             bytes / sharedBytesPerCycle});
   }
 
   /// TMA moves a line at a time, and takes a while over those that it fills with zeros too.
-  double fetchCycles() const {
+  double loadCycles() const {
     double cycles = 0;
     for (const AccessProfile &access : kernel.accesses)
       if (access.spans[K])
-        cycles += std::max(load.traffic(access, longestLineBytes) / loadBytesPerCycle,
-                           load.bytesWithin(access, block) / sharedBytesPerCycle);
+        cycles +=
+            std::max(load.traffic(access, longestLineBytes) / tmaBytesPerCycle * shareOfChip(),
+                     load.bytesWithin(access, block) / sharedBytesPerCycle);
     return cycles;
   }
 
   /// Of a step that has to wait for its tiles too.
   double fedCycles(double busy) const {
-    return overlapped({busy, fetchCycles(), stepCycles, memoryLatencyCycles / (plan.stages - 1)});
+    double refill = stageLatencies * load.latencyCycles() / (plan.stages - 1);
+    return overlapped({std::max({busy, loadCycles(), refill}), stepCycles});
   }
 
   double epilogueCycles() const {
-    constexpr double instructionsPerOp = 1.5, instructionsPerSum = 3;
     double bytes = 0, waits = 0;
     for (const AccessProfile &access : rest.accesses) {
-      bytes += load.traffic(access, longestLineBytes / 4);
+      bytes += load.traffic(access, longestLineBytes / 4) * (access.contiguous ? 1 : scatterCost);
       if (!access.isStore && access.spans[Rows] && access.spans[Cols])
-        waits += 2 * memoryLatencyCycles;
+        waits +=
+            epilogueLatencies * std::lerp(hbmLatencyCycles, l2LatencyCycles, load.hitShare(access));
     }
-    double instructions =
-        product(load.tile) * (instructionsPerSum + instructionsPerOp * rest.elementwiseOps);
-    return overlapped({instructions / instructionsPerCycle, bytes / storeBytesPerCycle, waits});
+    double instructions = product(load.tile) * (epilogueInstructionsPerSum +
+                                                epilogueInstructionsPerOp * rest.elementwiseOps);
+    return overlapped({instructions / instructionsPerCycle, bytes / epilogueBytesPerCycle, waits});
   }
 
   double contraction() const {
@@ -80,7 +86,8 @@ private:
       return std::nullopt;
     double scores = block[Rows] * block[K];
     double instructions =
-        scores * (softmaxInstructions + kernel.attention->scoreOps) + product(load.tile);
+        scores * (scoreInstructions + scoreInstructionsPerOp * kernel.attention->scoreOps) +
+        product(load.tile);
     double softmax = softmaxStepCycles + overlapped({instructions / instructionsPerCycle,
                                                      scores / exponentialsPerCycle});
     double first = productCycles(block[K], head, true);

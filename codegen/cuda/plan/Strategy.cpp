@@ -20,6 +20,7 @@ KernelProfile withRoundedOperands(const Chip &chip, KernelProfile kernel, double
       continue;
     seconds += streamingSeconds(chip, access.tensorElements * (access.elementBytes + bf16Bytes));
     access.elementBytes = bf16Bytes;
+    access.isIntermediate = true;
     --kernel.elementwiseOps;
   }
   return kernel;
@@ -35,10 +36,8 @@ SmallVector<int64_t> threadChoices(const KernelProfile &kernel, BlockShape block
   int64_t usual = threadsFor({block[Rows], block[Cols]}, runsFor(kernel.accesses));
   for (int64_t threads = std::max(elements / maxSlots, warpSize); threads < usual; threads *= 2)
     choices.push_back(threads);
-  for (int64_t threads = 2 * maxThreads; usual == maxThreads && threads <= hardwareThreads;
-       threads *= 2)
-    if (elements / threads >= 4 && elements / threads <= maxSlots)
-      choices.push_back(threads);
+  if (block[Rows] == 1 && elements / maxSlots > maxThreads)
+    choices.push_back(elements / maxSlots);
   return choices;
 }
 
@@ -84,10 +83,14 @@ std::optional<Strategy> chooseSkeleton(const Chip &chip, const KernelProfile &ke
     if (std::optional<Strategy> each = priceStrategy(chip, kernel, block, {false, splits, threads});
         each && (!best || each->seconds < best->seconds))
       best = each;
+  // Parts that run one after another share no operands in the L2 cache.
+  if (splits > 1 && splits * kernel.grid(block) > chip.cuda()->multiprocessors)
+    return best;
   std::optional<Strategy> warpgroups = priceStrategy(chip, kernel, block, {true, splits});
   if (!warpgroups || !best)
     return warpgroups ? warpgroups : best;
-  // What warpgroups can run as it is, they run: there the two estimates differ only in guesses.
+  // What warpgroups can run as it is, they run: where warps seem quicker, that is the model's
+  // error.
   bool needsNoCast = warpgroups->otherSeconds == best->otherSeconds;
   return needsNoCast || warpgroups->total() < best->total() ? warpgroups : best;
 }
@@ -135,7 +138,7 @@ std::optional<Strategy> priceStrategy(const Chip &chip, const KernelProfile &ker
     for (Axis axis : {Rows, Cols})
       resultBytes *= kernel.reduced[axis] ? 1 : std::min(block[axis], kernel.extents[axis]);
     if (!storesInLoop(kernel))
-      strategy.otherSeconds += streamingSeconds(chip, strategy.splits * resultBytes);
+      strategy.otherSeconds += mergeSeconds(chip, strategy.splits * resultBytes, strategy.splits);
     changed = withoutEpilogue(kernel);
   }
   if (strategy.usesWarpgroups)
@@ -153,8 +156,8 @@ std::optional<Strategy> chooseStrategy(const Chip &chip, const KernelProfile &ke
   std::optional<Strategy> best = chooseSkeleton(chip, kernel, block, 1);
   if (!best || !maySplit)
     return best;
-  int64_t most =
-      std::min(mostSplits(kernel, block), mostWaves * chip.cuda()->multiprocessors / kernel.grid(block));
+  int64_t most = std::min(mostSplits(kernel, block),
+                          mostWaves * chip.cuda()->multiprocessors / kernel.grid(block));
   int64_t steps = kernel.steps(block);
   for (int64_t splits = 2; splits <= std::min(most, steps); ++splits)
     if (auto split = steps % splits ? std::nullopt : chooseSkeleton(chip, kernel, block, splits);

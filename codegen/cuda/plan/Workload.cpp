@@ -14,18 +14,48 @@ bool storesInLoop(const KernelProfile &kernel) {
 double overlapped(std::initializer_list<double> demands) {
   double sum = 0;
   for (double demand : demands)
-    sum += demand * demand * demand * demand;
-  return std::sqrt(std::sqrt(sum));
+    sum += demand * demand * demand;
+  return std::cbrt(sum);
 }
 
 double streamingSeconds(const Chip &chip, double bytes) {
-  return chip.cuda()->launchSeconds + memoryLatencyCycles / chip.clockHz +
-         bytes / chip.hbmBytesPerSecond;
+  return chip.cuda()->launchSeconds + hbmLatencyCycles / chip.clockHz +
+         bytes / (chip.hbmBytesPerSecond * hbmEfficiency);
+}
+
+double mergeSeconds(const Chip &chip, double bytes, int64_t splits) {
+  double cycles = mergeLatencies * l2LatencyCycles +
+                  mergePartCycles * std::min<int64_t>(splits, 32) +
+                  bytes / mergeBytesPerCycle / chip.cuda()->multiprocessors;
+  return chip.cuda()->launchSeconds + cycles / chip.clockHz;
+}
+
+double cachedShare(const CudaChip &gpu, double bytes, double fits, double misses) {
+  return std::clamp((misses - bytes / gpu.l2Bytes) / (misses - fits), 0.0, 1.0);
 }
 
 Workload::Workload(const Chip &chip, const KernelProfile &kernel, BlockShape block, int64_t splits)
     : chip(chip), gpu(*chip.cuda()), kernel(kernel), block(block), tile{block[Rows], block[Cols]},
-      blocks(kernel.grid(block) * splits), steps(kernel.steps(block) / splits), splits(splits) {}
+      blocks(kernel.grid(block) * splits), steps(kernel.steps(block) / splits), splits(splits) {
+  double touched = 0;
+  for (const AccessProfile &access : kernel.accesses)
+    touched += distinctBytes(access);
+  recentHits = cachedShare(gpu, touched, kernelFitsL2, kernelMissesL2);
+  modelHits =
+      cachedShare(gpu, std::max<double>(kernel.modelBytes, touched), modelFitsL2, modelMissesL2);
+}
+
+double Workload::hitShare(const AccessProfile &access) const {
+  return access.isIntermediate || access.isStore ? std::max(recentHits, modelHits) : modelHits;
+}
+
+double Workload::latencyCycles() const {
+  double hits = 1;
+  for (const AccessProfile &access : kernel.accesses)
+    if (!access.isStore)
+      hits = std::min(hits, hitShare(access));
+  return std::lerp(hbmLatencyCycles, l2LatencyCycles, hits);
+}
 
 double Workload::bytesWithin(const AccessProfile &access, BlockShape sizes) const {
   double bytes = access.elementBytes * (access.spans[Head] ? kernel.attention->head : 1);
@@ -33,6 +63,16 @@ double Workload::bytesWithin(const AccessProfile &access, BlockShape sizes) cons
     if (access.spans[axis])
       bytes *= sizes[axis];
   return bytes;
+}
+
+double Workload::distinctBytes(const AccessProfile &access) const {
+  bool isRepeated = access.spans[K] || !kernel.hasContraction();
+  double bytes = bytesWithin(access, kernel.extents) * kernel.parallelSteps *
+                 (isRepeated ? kernel.serialSteps : 1);
+  // Windows and shared heads walk over the same elements again.
+  return access.tensorElements > 0
+             ? std::min<double>(bytes, access.tensorElements * access.elementBytes)
+             : bytes;
 }
 
 double Workload::traffic(const AccessProfile &access, int64_t granuleBytes) const {
@@ -51,24 +91,18 @@ double Workload::traffic(const AccessProfile &access, int64_t granuleBytes) cons
 double Workload::hbmSeconds() const {
   double operands = 0, others = 0, panels = 0;
   for (const AccessProfile &access : kernel.accesses) {
-    bool isRepeated = access.spans[K] || !kernel.hasContraction();
-    double bytes = bytesWithin(access, kernel.extents) * kernel.parallelSteps *
-                   (isRepeated ? kernel.serialSteps : 1);
-    // Windows and shared heads walk over the same elements again.
-    if (access.tensorElements > 0)
-      bytes = std::min<double>(bytes, access.tensorElements * access.elementBytes);
-    // A few bytes' worth of time is lost wherever a tile's lines end before the tensor's.
-    constexpr double breakBytes = 4;
+    double bytes = distinctBytes(access);
     if (std::optional<Axis> axis = access.contiguous;
         axis && axis != Head && block[*axis] < kernel.extents[*axis])
-      bytes *= 1 + breakBytes / (block[*axis] * access.elementBytes);
-    (access.spans[K] ? operands : others) += bytes;
+      bytes *= 1 + (access.spans[K] ? operandBreakBytes : breakBytes) /
+                       (block[*axis] * access.elementBytes);
+    (access.spans[K] ? operands : others) += bytes * (1 - hitShare(access));
     if (access.spans[K])
       panels += bytesWithin(access, block) * steps;
   }
   bool outgrows = operands / kernel.parallelSteps > gpu.l2Bytes;
   double reread = outgrows ? blocks * panels / std::sqrt(gpu.multiprocessors) : 0;
-  return (std::max(operands, reread) + others) / chip.hbmBytesPerSecond;
+  return (std::max(operands, reread) + others) / (chip.hbmBytesPerSecond * hbmEfficiency);
 }
 
 double Workload::tensorFlopsPerCycle() const {

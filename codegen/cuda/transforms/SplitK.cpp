@@ -295,7 +295,7 @@ void split(tile::KernelOp whole, int64_t splits, SymbolTable &symbols, const Chi
       kernel.setFlops(0);
       kernel.setPaddedFlops(0);
       kernel.setBytes(bytes);
-      kernel.setSeconds(APFloat(streamingSeconds(chip, bytes)));
+      kernel.setSeconds(APFloat(mergeSeconds(chip, bytes, splits)));
     }
     stages.emplace_back(static_cast<KernelEdit &>(stage)).settle();
   }
@@ -316,17 +316,14 @@ void split(tile::KernelOp whole, int64_t splits, SymbolTable &symbols, const Chi
 /// of several may store.
 bool canSplit(tile::KernelOp kernel, int64_t splits) {
   auto loops = llvm::to_vector(kernel.getOps<scf::ForOp>());
-  bool isAlone = loops.size() == 1;
-  return splits > 1 && (isAlone || (!loops.empty() && kernel.getBlock()[K] == 0)) &&
-         llvm::all_of(loops, [&](scf::ForOp loop) {
-           std::optional<int64_t> trips = getConstantIntValue(loop.getUpperBound());
-           bool isLastOfSeveral = !isAlone && loop == loops.back();
-           return trips && *trips % splits == 0 &&
-                  llvm::is_contained({1U, isAlone           ? 3U
-                                          : isLastOfSeveral ? 0U
-                                                            : 1U},
-                                     loop.getNumResults());
-         });
+  auto suits = [&](scf::ForOp loop) {
+    std::optional<int64_t> trips = getConstantIntValue(loop.getUpperBound());
+    bool sums = loop.getNumResults() == 1, attends = loop.getNumResults() == 3 && loops.size() == 1;
+    bool stores = loop.getNumResults() == 0 && loop == loops.back() && loops.size() > 1;
+    return trips && *trips % splits == 0 && (sums || attends || stores);
+  };
+  return splits > 1 && !loops.empty() && (loops.size() == 1 || kernel.getBlock()[K] == 0) &&
+         llvm::all_of(loops, suits);
 }
 
 struct SplitK : impl::SplitKBase<SplitK> {

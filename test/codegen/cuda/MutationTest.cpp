@@ -102,7 +102,7 @@ std::vector<Case> cases() {
                                  {"matmul-long", "64x128x64"},
                                  {"attention-long", "128x64x64"},
                                  {"attention-long", "64x64x128"},
-                                 {"attention-decode", ""}})
+                                 {"attention-decode", "16x128x32"}})
       all.push_back({model, chip, blocks});
   return all;
 }
