@@ -52,7 +52,7 @@ private:
   /// of the others.
   double busiestCycles(const BlockCost &cost, int64_t resident) const {
     int64_t queue = ceilDiv(blocks, gpu.multiprocessors), waves = ceilDiv(queue, resident);
-    double warps = std::min(queue, resident) * cost.threads / warpSize;
+    double warps = static_cast<double>(std::min(queue, resident) * cost.threads) / warpSize;
     double busy = overlapped(
         {cost.tensorFlops / mmaFlopsPerCycle() / std::min(1.0, warps / schedulers),
          cost.instructions / instructionsPerCycle / std::min(1.0, warps / warpsToSaturate),
@@ -172,7 +172,7 @@ private:
     }
     cost.instructions += kernel.reductions * each * cost.threads;
     // In each pass of a split, every block merges the partial results of the passes before.
-    double merges = splits > 1 ? passes() * (passes() - 1) / 2 : 0;
+    double merges = splits > 1 ? passes() * (passes() - 1) / 2.0 : 0;
     cost.l2Bytes += merges * splits * granuleBytes / 2;
     cost.stallCycles += merges * (l2LatencyCycles + passPartCycles * splits);
   }
