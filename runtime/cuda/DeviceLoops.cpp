@@ -9,29 +9,24 @@ namespace weft::cuda {
 namespace {
 
 /// Decides whether a loop takes another trip. `count` points to the trips so far, which return to 0
-/// when the loop ends, and then to Loop::trips. A loop that would pass `limit` makes that negative,
-/// which ends all loops.
+/// when the loop ends. A loop that would pass `limit` makes that negative, which ends all loops.
 constexpr const char *testPtx = R"(.version 8.0
 .target sm_80
 .address_size 64
 .extern .func cudaGraphSetConditional(.param .b64 handle, .param .b32 value);
 .visible .entry test_loop(.param .u64 node, .param .u64 condition, .param .u64 count,
                           .param .u64 limit) {
-  .reg .pred wants, may, stops, counted;
+  .reg .pred wants, may, stops;
   .reg .b32 goes;
-  .reg .b64 conditional, at, counter, done, trips, bound, most;
+  .reg .b64 conditional, at, counter, done, bound, most;
   ld.param.u64 counter, [count];
   ld.global.u64 done, [counter];
-  ld.global.u64 trips, [counter+8];
   ld.param.u64 bound, [limit];
   ld.global.u64 most, [bound];
   ld.param.u64 at, [condition];
   ld.global.u8 goes, [at];
   setp.ne.u32 wants, goes, 0;
   setp.lt.s64 may, done, most;
-  setp.gt.s64 counted, trips, 0;
-  @counted setp.lt.s64 wants, done, trips;
-  @counted setp.ge.s64 may, most, 0;
   and.pred may, wants, may;
   xor.pred stops, wants, may;
   @stops st.global.u64 [bound], -1;
@@ -61,21 +56,18 @@ void write(Allocation &arena, int64_t offset, std::span<const int64_t> words) {
 
 int64_t DeviceLoops::bytesFor(const Program &program) {
   // One word is for alignment, and one for the limit.
-  return wordBytes * (2 + 2 * std::ssize(program.loops));
+  return wordBytes * (2 + std::ssize(program.loops));
 }
 
 DeviceLoops::DeviceLoops(Gpu &gpu, const Program &program, Allocation &arena)
     : gpu(gpu), program(program), arena(arena), module(gpu, testPtx),
       limit(roundUp(program.memoryBytes, wordBytes)) {
   module.prepare({{testOn({})}});
-  std::vector<int64_t> counts;
-  for (const Loop &loop : program.loops)
-    counts.insert(counts.end(), {0, loop.trips});
-  write(arena, countOf(program.loops.front()), counts);
+  write(arena, countOf(program.loops.front()), std::vector<int64_t>(program.loops.size()));
 }
 
 int64_t DeviceLoops::countOf(const Loop &loop) const {
-  return limit + wordBytes * (1 + 2 * (&loop - program.loops.data()));
+  return limit + wordBytes * (1 + (&loop - program.loops.data()));
 }
 
 GraphNode DeviceLoops::addNode(Graph graph, std::span<const GraphNode> after, const Loop &loop,
@@ -83,7 +75,7 @@ GraphNode DeviceLoops::addNode(Graph graph, std::span<const GraphNode> after, co
   const Driver::Graphs &graphs = *gpu.driver->graphs;
   WhileNode parameters{.context = gpu.openContext()};
   graphs.createConditional(&parameters.conditional, graph, parameters.context, 0, 0);
-  Launch test = testOn({loop.isCounted() ? limit : loop.condition, countOf(loop), limit});
+  Launch test = testOn({loop.condition, countOf(loop), limit});
   GraphNode first = module.addNode(graph, after, test, arena, {&parameters.conditional});
   GraphNode node = nullptr;
   graphs.addNode(&node, graph, &first, nullptr, 1, &parameters);

@@ -1,4 +1,4 @@
-// Loops that a GPU runs without the host, as the while nodes of a CUDA graph.
+// Loops with a condition that a GPU runs without the host, as the while nodes of a CUDA graph.
 #pragma once
 
 #include "runtime/cuda/KernelModule.h"

@@ -62,9 +62,11 @@ private:
   using Nodes = std::vector<GraphNode>;
 
   /// The host need not wait for the GPU in a counted loop, and starts a trip sooner than a while
-  /// node does.
+  /// node does. So it keeps such a loop, and the loops around it.
   bool isOneGraph(const ReplayStep &step) const {
-    return !step.loop || (loops && !step.loop->isCounted());
+    return !step.loop ||
+           (loops && !step.loop->isCounted() &&
+            std::ranges::all_of(step.body, [&](const ReplayStep &in) { return isOneGraph(in); }));
   }
 
   /// Everything goes to the default stream, so the copy of a condition waits for the graphs before.

@@ -170,27 +170,30 @@ TEST_F(CudaDriver, RunsLoopsAndReadsTheirConditions) {
   }
 }
 
-TEST_F(CudaDriver, ALoopWithAConditionStaysOnTheDevice) {
-  // The inner loop is too long to unroll. The fifth value is 1 << 4097 after it, which wraps to 0.
+TEST_F(CudaDriver, ALoopWithAConditionStaysOnTheDeviceUnlessItHoldsALongOne) {
   program.launches[0].buffers = {0, 0};
   program.launches[1].buffers = {16, 16};
-  program.loops = {{.begin = 0, .end = 2, .condition = 0}, {.begin = 1, .end = 2, .trips = 4097}};
-  std::unique_ptr<DeviceProgram> loaded = load();
-  auto runFrom = [&](int first) {
-    std::array values = {first, 0, 0, 0, 1, 0, 0, 0};
-    loaded->getArena()->upload(0, 32,
-                               [&](auto bytes) { std::memcpy(bytes.data(), values.data(), 32); });
-    driver.calls.clear();
-    loaded->run();
-    loaded->getArena()->download(0, 32,
-                                 [&](auto bytes) { std::memcpy(values.data(), bytes.data(), 32); });
-    return std::pair(values[0], values[4]);
-  };
   RunLimits usual = std::exchange(runLimits(), {.trips = 2});
-  EXPECT_THAT([&] { runFrom(32); },
-              testing::ThrowsMessage<Error>(HasSubstr("still holds after 2 trips")));
-  EXPECT_EQ(runFrom(64), std::pair(256, 0));
-  EXPECT_EQ(std::ranges::count(driver.calls, "cuGraphLaunch"), 1);
+  // Each inner trip doubles the fifth value, which wraps to 0. 4097 trips are too many to unroll.
+  for (auto [trips, fifth, graphLaunches] : {std::tuple(3, 64, 1), std::tuple(4097, 0, 2 * 4098)}) {
+    program.loops = {{.begin = 0, .end = 2, .condition = 0},
+                     {.begin = 1, .end = 2, .trips = trips}};
+    std::unique_ptr<DeviceProgram> loaded = load();
+    auto runFrom = [&](int first) {
+      std::array values = {first, 0, 0, 0, 1, 0, 0, 0};
+      loaded->getArena()->upload(0, 32,
+                                 [&](auto bytes) { std::memcpy(bytes.data(), values.data(), 32); });
+      driver.calls.clear();
+      loaded->run();
+      loaded->getArena()->download(
+          0, 32, [&](auto bytes) { std::memcpy(values.data(), bytes.data(), 32); });
+      return std::pair(values[0], values[4]);
+    };
+    EXPECT_THAT([&] { runFrom(32); },
+                testing::ThrowsMessage<Error>(HasSubstr("still holds after 2 trips")));
+    EXPECT_EQ(runFrom(64), std::pair(256, fifth));
+    EXPECT_EQ(std::ranges::count(driver.calls, "cuGraphLaunch"), graphLaunches);
+  }
   runLimits() = usual;
 }
 
