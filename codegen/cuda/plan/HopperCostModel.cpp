@@ -41,14 +41,21 @@ private:
                              bytes / sharedBytesPerCycle});
   }
 
-  /// TMA moves a line at a time, and takes a while over those that it fills with zeros too.
+  /// TMA moves a line at a time, and takes longer over those that it fills with zeros.
   double loadCycles() const {
+    BlockShape inside = block;
+    for (Axis axis : {Rows, Cols, K})
+      inside[axis] = std::min(block[axis], kernel.extents[axis]);
     double cycles = 0;
     for (const AccessProfile &access : kernel.accesses)
-      if (access.spans[K])
+      if (access.spans[K]) {
+        double real = load.bytesWithin(access, inside);
+        double zeros = load.bytesWithin(access, block) - real;
         cycles +=
             std::max(load.traffic(access, longestLineBytes) / tmaBytesPerCycle * shareOfChip(),
-                     load.bytesWithin(access, block) / sharedBytesPerCycle);
+                     real / sharedBytesPerCycle) +
+            zeros / tmaZerosPerCycle;
+      }
     return cycles;
   }
 
